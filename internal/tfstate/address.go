@@ -1,0 +1,120 @@
+package tfstate
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/tidwall/gjson"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// ResourceAddress names a resource within one instance of a module.
+type ResourceAddress struct {
+	Module string // such as module.a["x"].module.b; empty for the root
+	Data   bool
+	Type   string
+	Name   string
+}
+
+func (a ResourceAddress) String() string {
+	s := a.Type + "." + a.Name
+	if a.Data {
+		s = "data." + s
+	}
+	if a.Module != "" {
+		s = a.Module + "." + s
+	}
+	return s
+}
+
+// Key is an instance key as an address spells it: empty, [0] or ["a"].
+type Key string
+
+// KeyOf returns the Key for a JSON number or string.
+func KeyOf(value gjson.Result) Key {
+	switch value.Type {
+	case gjson.Number:
+		return Key("[" + value.Raw + "]")
+	case gjson.String:
+		return Key("[" + Quote(value.Str) + "]")
+	default:
+		return ""
+	}
+}
+
+// Quote returns s as a literal of Terraform's language.
+func Quote(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\{`, r) }) {
+		return `"` + s + `"`
+	}
+	return string(hclwrite.TokensForValue(cty.StringVal(s)).Bytes())
+}
+
+// Address names one object in a state.
+type Address struct {
+	ResourceAddress
+
+	Key     Key
+	Deposed string // the key of a deposed object; empty for the current one
+}
+
+// Instance returns the address as Terraform's commands take it.
+func (a Address) Instance() string { return a.ResourceAddress.String() + string(a.Key) }
+
+func (a Address) String() string {
+	if a.Deposed != "" {
+		return a.Instance() + " (deposed " + a.Deposed + ")"
+	}
+	return a.Instance()
+}
+
+// Compare orders addresses as a plan lists them, with [2] before [10].
+func (a Address) Compare(b Address) int {
+	if a.ResourceAddress != b.ResourceAddress {
+		return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.ResourceAddress.String(), b.ResourceAddress.String()))
+	}
+	if !strings.HasPrefix(string(a.Key), `["`) && len(a.Key) != len(b.Key) {
+		return cmp.Compare(len(a.Key), len(b.Key))
+	}
+	return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Deposed, b.Deposed))
+}
+
+// Target is an address as -target takes it: an instance, a resource or a
+// module, spelt the way Address spells it.
+type Target string
+
+// ParseTarget reads an address that a person typed.
+func ParseTarget(s string) (Target, error) {
+	traversal, diags := hclsyntax.ParseTraversalAbs([]byte(s), "", hcl.InitialPos)
+	if diags.HasErrors() || len(traversal) < 2 {
+		return "", fmt.Errorf(`%q is not an address such as aws_vpc.main, aws_subnet.a[0] or 'module.db["eu"]' (a shell removes double quotes unless single ones surround them)`, s)
+	}
+	var b strings.Builder
+	for _, step := range traversal {
+		switch step := step.(type) {
+		case hcl.TraverseRoot:
+			b.WriteString(step.Name)
+		case hcl.TraverseAttr:
+			b.WriteString("." + step.Name)
+		case hcl.TraverseIndex:
+			if step.Key.Type() == cty.String {
+				b.WriteString("[" + Quote(step.Key.AsString()) + "]")
+			} else {
+				n, _ := step.Key.AsBigFloat().Int64()
+				b.WriteString("[" + strconv.FormatInt(n, 10) + "]")
+			}
+		}
+	}
+	return Target(b.String()), nil
+}
+
+// Contains reports whether a is the target or lies within it.
+func (t Target) Contains(a Address) bool {
+	rest, ok := strings.CutPrefix(a.Instance(), string(t))
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}

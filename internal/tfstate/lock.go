@@ -1,0 +1,40 @@
+package tfstate
+
+import (
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// LockInfo is what Terraform writes about a lock that it holds, in every
+// backend alike.
+type LockInfo struct {
+	ID        string
+	Operation string
+	Info      string
+	Who       string
+	Version   string
+	Created   time.Time // by the holder's clock
+	Path      string
+}
+
+// ParseLockInfo reads a lock file. It reports false for one that force-unlock
+// could not remove either.
+func ParseLockInfo(data []byte) (LockInfo, bool) {
+	data = UTF8(data)
+	if syntaxDefect(data) != "" {
+		return LockInfo{}, false
+	}
+	lock := gjson.ParseBytes(data)
+	info := LockInfo{
+		ID:        label(lock.Get("ID")),
+		Operation: label(lock.Get("Operation")),
+		Who:       label(lock.Get("Who")),
+		Version:   label(lock.Get("Version")),
+		Created:   lock.Get("Created").Time(),
+	}
+	return info, info.ID != ""
+}
+
+// JSON returns the lock file's content.
+func (l LockInfo) JSON() []byte { return marshal(l) }

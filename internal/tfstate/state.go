@@ -1,0 +1,187 @@
+package tfstate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/tidwall/gjson"
+)
+
+// State is the meaning of a readable Document, in the terms of format 4. It
+// parses only the parts that are asked for.
+type State struct {
+	Summary
+
+	doc *Document // split, clear, format 4
+}
+
+// State returns what d means. An empty file means a state with nothing in it.
+// keys may be nil; it is needed only if d is encrypted.
+func (d *Document) State(keys *Keyring) (*State, error) {
+	switch s := d.Summary(); s.Format {
+	case Empty:
+		return &State{Summary: s, doc: d}, nil
+	case Encrypted:
+		plain, err := keys.Decrypt(d.Bytes())
+		if err != nil {
+			return nil, err
+		}
+		return Parse(plain, nil).State(nil)
+	case Corrupt, Unknown:
+		return nil, fmt.Errorf("%s state: %s", s.Format, s.Defect)
+	case BackendCache:
+		return nil, errors.New("this is a working directory's backend cache, not a state")
+	default:
+		if d.opaque() {
+			d = Parse(UTF8(d.Bytes()), nil)
+		}
+		return d.clearState(s), nil
+	}
+}
+
+func (d *Document) clearState(s Summary) *State {
+	if s.Format.legacy() {
+		d = Parse(upgrade(d.fields()["modules"]), nil)
+	}
+	return &State{Summary: s, doc: d}
+}
+
+// fields returns the top-level members. "resources" has no usable value here.
+func (d *Document) fields() map[string]gjson.Result {
+	fields := map[string]gjson.Result{}
+	for _, p := range d.pieces {
+		if p.role == Field {
+			name, value := p.Member()
+			fields[name] = value
+		}
+	}
+	return fields
+}
+
+// Outputs returns the root module's outputs: an object whose members each have
+// a "value" and perhaps "sensitive".
+func (s *State) Outputs() gjson.Result { return s.doc.fields()["outputs"] }
+
+// Contains reports whether the state has a piece equal to p.
+func (s *State) Contains(p *Piece) bool {
+	_, ok := s.doc.Find(p)
+	return ok
+}
+
+// Resources yields the resources in file order.
+func (s *State) Resources() iter.Seq[Resource] {
+	return func(yield func(Resource) bool) {
+		pieces := s.doc.pieces
+		for i := 0; i < len(pieces); i++ {
+			if pieces[i].role != Opening {
+				continue
+			}
+			r := Resource{Opening: pieces[i]}
+			first := i + 1
+			for pieces[i+1].role == Instance {
+				i++
+			}
+			r.Instances = pieces[first : i+1]
+			if pieces[i+1].role == Syntax { // the "]" of an empty list
+				i++
+			}
+			if i+1 < len(pieces) && pieces[i+1].role == Closing {
+				r.Closing = pieces[i+1]
+			}
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// Objects yields every instance object, parsed, in file order.
+func (s *State) Objects() iter.Seq[*Object] {
+	return func(yield func(*Object) bool) {
+		for r := range s.Resources() {
+			for _, p := range r.Instances {
+				if !yield(r.Object(p)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Header is what a resource says about all of its instances.
+type Header struct {
+	ResourceAddress
+
+	Provider string
+}
+
+// Resource is one element of a state's resources, not yet parsed.
+type Resource struct {
+	Opening   *Piece
+	Instances []*Piece
+	Closing   *Piece // nil if the resource has no list of instances
+}
+
+// Header returns the resource's address and provider.
+func (r Resource) Header() Header {
+	h := *r.Opening.Header()
+	if r.Closing != nil {
+		rest := r.Closing.Header()
+		h.Module, h.Data = cmp.Or(h.Module, rest.Module), h.Data || rest.Data
+		h.Type, h.Name = cmp.Or(h.Type, rest.Type), cmp.Or(h.Name, rest.Name)
+		h.Provider = cmp.Or(h.Provider, rest.Provider)
+	}
+	return h
+}
+
+// Object is the record of one real object: the current or a deposed object of
+// a resource instance.
+type Object struct {
+	Address  Address
+	Provider string
+	Piece    *Piece
+
+	Attributes gjson.Result
+	Flat       bool         // attributes come from a format in which every value is a string
+	Sensitive  gjson.Result // sensitive_attributes: a list of paths
+	Identity   gjson.Result
+	Private    string // the provider's own data, in base64
+	Tainted    bool
+
+	SchemaVersion int64
+	Dependencies  gjson.Result
+}
+
+// Object parses one of the resource's instances.
+func (r Resource) Object(p *Piece) *Object {
+	h := r.Header()
+	o := &Object{Address: Address{ResourceAddress: h.ResourceAddress}, Provider: h.Provider, Piece: p}
+	gjson.Parse(p.body()).ForEach(func(name, value gjson.Result) bool {
+		switch name.Str {
+		case "index_key":
+			o.Address.Key = KeyOf(value)
+		case "deposed":
+			o.Address.Deposed = value.Str
+		case "status":
+			o.Tainted = value.Str == "tainted"
+		case "attributes":
+			o.Attributes = value
+		case "attributes_flat":
+			o.Attributes, o.Flat = unflatten(value), true
+		case "sensitive_attributes":
+			o.Sensitive = value
+		case "identity":
+			o.Identity = value
+		case "private":
+			o.Private = value.Str
+		case "schema_version":
+			o.SchemaVersion = value.Int()
+		case "dependencies":
+			o.Dependencies = value
+		}
+		return true
+	})
+	return o
+}
