@@ -1,0 +1,79 @@
+package secret
+
+import "github.com/tfblackbox/tfblackbox/internal/tfstate"
+
+// revision numbers the rules, from 1 to 127. Archives store marks, so it must
+// rise whenever a piece that was clean could now hold a hit.
+const revision = 1
+
+// A mark is the revision and one bit. One of another revision counts as none.
+const (
+	clean   tfstate.Mark = revision << 1
+	flagged tfstate.Mark = revision<<1 | 1
+)
+
+// Mark leaves on each unmarked piece of doc whether it can hold a secret. A mark
+// depends on nothing but the piece's bytes. Mark is safe for concurrent use.
+func Mark(doc *tfstate.Document) {
+	for _, p := range doc.Pieces() {
+		if !isMarked(p) {
+			setMark(p, mayHoldSecret(p))
+		}
+	}
+}
+
+func isMarked(p *tfstate.Piece) bool { return p.Mark()|1 == flagged }
+
+func setMark(p *tfstate.Piece, suspect bool) {
+	if suspect {
+		p.SetMark(flagged)
+	} else {
+		p.SetMark(clean)
+	}
+}
+
+func mayHoldSecret(p *tfstate.Piece) bool {
+	switch p.Role() {
+	case tfstate.Syntax:
+		return false
+	case tfstate.Opening, tfstate.Closing:
+		return resourceRules(p.Header().Type) != nil
+	case tfstate.Instance:
+		// The same bytes can stand under any type, so they are judged under none.
+		return len(InObject(tfstate.Resource{Opening: tfstate.NewPiece(tfstate.Opening, "{", 0)}.Object(p))) > 0
+	case tfstate.Field:
+		return fieldMayHoldSecret(p)
+	default:
+		return true
+	}
+}
+
+func fieldMayHoldSecret(p *tfstate.Piece) bool {
+	switch name, value := p.Member(); name {
+	case "resources":
+		return false
+	case "modules": // all of a state in an old format
+		return true
+	case "outputs":
+		for name, output := range value.ForEach {
+			if len(InOutput(name.Str, output)) > 0 {
+				return true
+			}
+		}
+		return false
+	default:
+		return len(InValue(name, value)) > 0
+	}
+}
+
+// hasRules reports whether a resource's type makes attributes secret that would
+// not be so otherwise.
+func hasRules(r tfstate.Resource) bool {
+	suspect := func(p *tfstate.Piece) bool {
+		if !isMarked(p) {
+			setMark(p, mayHoldSecret(p))
+		}
+		return p.Mark() == flagged
+	}
+	return suspect(r.Opening) || r.Closing != nil && suspect(r.Closing)
+}
