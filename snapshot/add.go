@@ -1,0 +1,89 @@
+package snapshot
+
+import (
+	"time"
+
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+)
+
+// Version is something read from a state's location, to be added to its history.
+type Version struct {
+	backend.Location
+	Position
+
+	// Listed says that Position comes from Arrange, and is final. Otherwise the
+	// version is a backup or the state's current content, and Add places it.
+	Listed bool
+	Placed time.Time // see backend.Object
+	Seen   time.Time // taken before the read began
+	ID     string    // the backend's id for it, if it has such ids
+	Via    Via
+
+	Document *tfstate.Document // nil records that the state was deleted
+	SHA256   Digest
+}
+
+// Add records v. If the history already has it, Add returns that snapshot and
+// false; for the deletion of a state with no history, nil and false.
+func (tx *Tx) Add(v Version) (*Snapshot, bool, error) {
+	state, err := tx.state(v.Location)
+	if err != nil {
+		return nil, false, err
+	}
+	s := &Snapshot{
+		Summary: tfstate.Summary{Format: Deleted}, Position: v.Position,
+		State: state, Seen: v.Seen, Version: v.ID, Via: v.Via, SHA256: v.SHA256,
+	}
+	if v.Document != nil {
+		s.Summary, s.Size = v.Document.Summary(), v.Document.Size()
+	}
+	if existing, isNew, err := tx.place(s, v); !isNew || err != nil {
+		return existing, false, err
+	}
+	if _, err := tx.identify(s); err != nil {
+		return nil, false, err
+	}
+	return s, true, tx.insert(s, v.Document)
+}
+
+// identify gives s its ID. If a snapshot of the same backend version has that
+// already, identify returns it.
+func (tx *Tx) identify(s *Snapshot) (*Snapshot, error) {
+	m := message{}.text(s.State.Store, s.State.Name, s.Version)
+	if s.Version == "" {
+		m = m.number(unixNano(s.Written), s.Tie).text(string(s.SHA256[:]))
+	}
+	for s.ID = newID(m); ; s.ID = newID(m) {
+		holder, err := first(tx.ctx, tx.sql, (*Snapshot).fields, selectSnapshots+`WHERE s.id = ?`, s.ID)
+		if holder == nil || s.Version != "" && holder.Version == s.Version && holder.State.id == s.State.id {
+			return holder, err
+		}
+		m = m.number(0) // 48 bits collide once in a large archive's life
+	}
+}
+
+func (tx *Tx) insert(s *Snapshot, doc *tfstate.Document) (err error) {
+	const rowSize = 512 // with its share of the indexes and the journal
+	if err := tx.spend(rowSize); err != nil {
+		return err
+	}
+	if s.seq, err = tx.nextSeq(); err != nil {
+		return err
+	}
+	var st storage
+	if s.Size > 0 {
+		if st, err = tx.store(s, doc); err != nil {
+			return err
+		}
+	}
+	if err := tx.journal(s.Seen, "", s); err != nil {
+		return err
+	}
+	return tx.exec(`
+		INSERT INTO snapshots (seq, id, state, written, tie, version, via, sha256, size, format, defect, serial, lineage, tool,
+			instances, managed, base, depth, replay, first_chunk, chunks)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		s.seq, s.ID, s.State.id, nanos{&s.Written}, s.Tie, s.Version, s.Via, s.SHA256[:], s.Size, s.Format, s.Defect, s.Serial, s.Lineage, s.Tool,
+		s.Instances, s.Managed, st.base, st.depth, st.replay, st.firstChunk, st.chunks)
+}

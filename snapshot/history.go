@@ -1,0 +1,102 @@
+package snapshot
+
+import (
+	"context"
+	"time"
+)
+
+// History is everything recorded about one state.
+type History struct {
+	State     State
+	Snapshots []*Snapshot // oldest first, deletions included
+	Locks     []Lock      // oldest first
+}
+
+// History returns a state's history, without its contents.
+func (a *Archive) History(ctx context.Context, state State) (*History, error) {
+	h := &History{State: state}
+	err := a.view(ctx, func(q querier) error {
+		snapshots, err := all(ctx, q, (*Snapshot).fields, selectSnapshots+`WHERE s.state = ?`+oldestFirst, state.id)
+		if err != nil {
+			return err
+		}
+		for i := range snapshots {
+			h.Snapshots = append(h.Snapshots, &snapshots[i])
+		}
+		h.Locks, err = locksSince(ctx, q, state.Location, time.Time{})
+		return err
+	})
+	for i, s := range h.Snapshots {
+		if s.Lock = h.writer(s); i > 0 && s.Lock != nil && s.HasContent() {
+			h.Snapshots[i-1].Intermediate = h.Snapshots[i-1].Lock == s.Lock
+		}
+	}
+	return h, err
+}
+
+// Run is the snapshots written under one lock, oldest first. Where no lock was
+// seen, each snapshot is a run of its own.
+type Run []*Snapshot
+
+// Result returns what the run left behind.
+func (r Run) Result() *Snapshot { return r[len(r)-1] }
+
+// Runs returns the history's runs, oldest first.
+func (h *History) Runs() []Run {
+	var runs []Run
+	start := 0
+	for i, s := range h.Snapshots {
+		if !s.Intermediate {
+			runs = append(runs, h.Snapshots[start:i+1])
+			start = i + 1
+		}
+	}
+	return runs
+}
+
+// Gap is a range of serials that was not captured.
+type Gap struct {
+	First, Last int64
+	Before      *Snapshot // the snapshot that follows them
+}
+
+// Serials returns how many serials the gap spans.
+func (g Gap) Serials() int64 { return g.Last - g.First + 1 }
+
+// Gaps returns the serials that the history skips, oldest first. What a state
+// went through before we first saw it is no gap, unless we saw that run's lock.
+func (h *History) Gaps() []Gap {
+	var gaps []Gap
+	highest := map[string]int64{} // by lineage
+	for _, s := range h.Snapshots {
+		if !s.HasSerial() {
+			continue
+		}
+		last, seen := highest[s.Lineage]
+		startsHere := len(highest) == 0 && s.Intermediate
+		if (seen || startsHere) && s.Serial > last+1 {
+			gaps = append(gaps, Gap{First: last + 1, Last: s.Serial - 1, Before: s})
+		}
+		highest[s.Lineage] = max(last, s.Serial)
+	}
+	return gaps
+}
+
+// Overview is a state at a glance.
+type Overview struct {
+	Latest    Snapshot // the newest snapshot with content
+	Deleted   bool     // the state has been deleted since
+	Snapshots int      // those with content
+}
+
+// Overviews returns every state that has a snapshot, by name.
+func (a *Archive) Overviews(ctx context.Context) ([]Overview, error) {
+	return all(ctx, a.reader, func(o *Overview) []any { return append(o.Latest.fields(), &o.Deleted, &o.Snapshots) }, `
+		SELECT `+snapshotColumns+`,
+			(SELECT format = 'deleted' FROM snapshots s WHERE state = t.id`+newestFirst+` LIMIT 1),
+			(SELECT count(*) FROM snapshots WHERE state = t.id AND format != 'deleted')
+		FROM states t
+		JOIN snapshots s ON s.seq = (SELECT seq FROM snapshots s WHERE state = t.id AND format != 'deleted'`+newestFirst+` LIMIT 1)
+		LEFT JOIN journal j USING (seq)
+		ORDER BY t.name, t.store`)
+}

@@ -1,0 +1,147 @@
+package snapshot
+
+import (
+	"context"
+	"crypto/hmac"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/user"
+	"time"
+)
+
+// Head identifies the journal up to and including one entry.
+type Head struct {
+	Seq  int64
+	Hash Digest
+}
+
+func (h Head) String() string { return fmt.Sprintf("%d:%s", h.Seq, h.Hash) }
+
+// MarshalText makes a Head a string in JSON.
+func (h Head) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
+
+// Action is something that a person did with the archive.
+type Action string
+
+// The actions that the journal records.
+const (
+	Export Action = "export"
+	Reveal Action = "reveal"
+	// Reseal is written by the first entry after the journal's end was found
+	// altered. Without it, that entry's new seal would hide the damage.
+	Reseal Action = "reseal"
+)
+
+// Event is a journal entry other than a snapshot.
+type Event struct {
+	Action    Action    `json:"action"`
+	Who       string    `json:"who"`
+	State     string    `json:"state,omitempty"`
+	Snapshots []ID      `json:"snapshots,omitempty"`
+	Detail    string    `json:"detail,omitempty"`
+	At        time.Time `json:"-"`
+}
+
+// Log adds an event to the journal, durably.
+func (a *Archive) Log(ctx context.Context, e Event) error {
+	return a.Write(ctx, func(tx *Tx) error { return tx.Log(e) })
+}
+
+// Log adds an event to the journal, dated now and in the current user's name.
+func (tx *Tx) Log(e Event) error {
+	e.Who = Whoami()
+	text, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	if _, err := tx.nextSeq(); err != nil {
+		return err
+	}
+	return tx.journal(time.Now(), string(text), nil)
+}
+
+// Events returns the journal's events, oldest first.
+func (a *Archive) Events(ctx context.Context) ([]Event, error) {
+	entries, err := all(ctx, a.reader, (*entry).fields, selectEntries+`WHERE event != '' ORDER BY seq`)
+	if err != nil {
+		return nil, err
+	}
+	events := make([]Event, len(entries))
+	for i, e := range entries {
+		if err := json.Unmarshal([]byte(e.event), &events[i]); err != nil {
+			return nil, fmt.Errorf("%w: journal entry %d: %w", ErrDamaged, e.Seq, err)
+		}
+		events[i].At = e.at
+	}
+	return events, nil
+}
+
+// Whoami names the person behind this process as user@host.
+func Whoami() string {
+	name := fmt.Sprintf("uid %d", os.Getuid())
+	if u, err := user.Current(); err == nil {
+		name = u.Username
+	}
+	if sudo := os.Getenv("SUDO_USER"); sudo != "" && os.Getuid() == 0 {
+		name = sudo + " as " + name
+	}
+	host, _ := os.Hostname() // The user alone still says something.
+	return name + "@" + host
+}
+
+// entry is a row of the journal.
+type entry struct {
+	Head
+
+	at    time.Time
+	event string
+}
+
+const selectEntries = `SELECT seq, hash, at, event FROM journal `
+
+func (e *entry) fields() []any { return []any{&e.Seq, &e.Hash, nanos{&e.at}, &e.event} }
+
+// chain returns the hash that e has if it follows previous. snapshot is the
+// snapshot that it records, if any.
+func (k keys) chain(previous Digest, e entry, snapshot *Snapshot) Digest {
+	m := message{}.text(string(previous[:]), e.event).number(e.Seq, unixNano(e.at))
+	if snapshot != nil {
+		m = append(m, snapshot.journalled()...)
+	}
+	return Digest(mac(k.journal, m))
+}
+
+// nextSeq returns the number that the next entry will have.
+func (tx *Tx) nextSeq() (int64, error) {
+	if !tx.intact {
+		tx.intact = true
+		// A snapshot that lost its entry keeps its number.
+		err := tx.sql.QueryRowContext(tx.ctx, `SELECT max(?, coalesce(max(seq), 0)) FROM snapshots`, tx.head.Seq).Scan(&tx.head.Seq)
+		if err == nil {
+			err = tx.Log(Event{Action: Reseal})
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return tx.head.Seq + 1, nil
+}
+
+func (tx *Tx) journal(at time.Time, event string, snapshot *Snapshot) error {
+	e := entry{Head: Head{Seq: tx.head.Seq + 1}, at: at, event: event}
+	e.Hash = tx.archive.keys.chain(tx.head.Hash, e, snapshot)
+	tx.head = e.Head
+	return tx.exec(`INSERT INTO journal (seq, hash, at, event) VALUES (?, ?, ?, ?)`, e.Seq, e.Hash[:], nanos{&at}, event)
+}
+
+// head returns the journal's last entry, and whether the seal vouches for it.
+func (a *Archive) head(ctx context.Context, q querier) (Head, bool, error) {
+	last, err := first(ctx, q, (*entry).fields, selectEntries+`ORDER BY seq DESC`)
+	if err != nil {
+		return Head{}, false, err
+	}
+	seal, err := first(ctx, q, column[[]byte], `SELECT seal FROM archive`)
+	head := deref(last).Head
+	return head, hmac.Equal(deref(seal), a.keys.seal(head)), err
+}

@@ -1,0 +1,90 @@
+package snapshot
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+)
+
+// LockStatus is what became of a lock, as far as we saw.
+type LockStatus string
+
+// The statuses.
+const (
+	LockHeld     LockStatus = "held"
+	LockReleased LockStatus = "released"
+	LockLeftover LockStatus = "leftover" // a local lock file whose holder died
+)
+
+// Lock is one holding of a state's lock, as recorded.
+type Lock struct {
+	backend.Lock
+
+	Until  time.Time // the last moment at which it may have been held
+	Status LockStatus
+}
+
+// UntilFurtherNotice is the Until of a lock whose release is sure to be seen.
+var UntilFurtherNotice = time.Unix(0, math.MaxInt64)
+
+const selectLocks = `
+	SELECT key, acquired, until, status, malformed, l.id, operation, who, tool
+	FROM locks l JOIN states t ON t.id = l.state WHERE name = ? AND store = ? `
+
+func (l *Lock) fields() []any {
+	return []any{&l.Key, nanos{&l.Acquired}, nanos{&l.Until}, &l.Status, &l.Malformed, &l.ID, &l.Operation, &l.Who, &l.Version}
+}
+
+// PutLock records a lock, or what has since become of it. A release is final.
+func (tx *Tx) PutLock(location backend.Location, l Lock) error {
+	state, err := tx.state(location)
+	if err != nil {
+		return err
+	}
+	if err := tx.spend(256); err != nil {
+		return err
+	}
+	return tx.exec(`
+		INSERT INTO locks (state, key, acquired, until, status, malformed, id, operation, who, tool)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET until = excluded.until, status = excluded.status WHERE status != 'released'`,
+		append([]any{state.id}, l.fields()...)...)
+}
+
+// Locks returns the locks on a state that may have been held since a given
+// time, oldest first.
+func (a *Archive) Locks(ctx context.Context, location backend.Location, since time.Time) ([]Lock, error) {
+	return locksSince(ctx, a.reader, location, since)
+}
+
+func locksSince(ctx context.Context, q querier, location backend.Location, since time.Time) ([]Lock, error) {
+	return all(ctx, q, (*Lock).fields, selectLocks+`AND (until >= ? OR status != 'released') ORDER BY acquired, until`,
+		location.Name, location.Store, nanos{&since})
+}
+
+// LocksAt returns the locks that were, or may have been, held at t. Where the
+// backend's clock is coarse there can be several.
+func (h *History) LocksAt(t time.Time) []*Lock {
+	var held []*Lock
+	after := sort.Search(len(h.Locks), func(i int) bool { return h.Locks[i].Acquired.After(t) })
+	for i := after - 1; i >= 0 && !h.Locks[i].Until.Before(t); i-- {
+		held = append(held, &h.Locks[i])
+	}
+	return held
+}
+
+// writer returns the lock that s was written under. A tie is no answer.
+func (h *History) writer(s *Snapshot) *Lock {
+	if s.Via == ViaBackup { // it is dated by the command that replaced it
+		return nil
+	}
+	held := slices.DeleteFunc(h.LocksAt(s.Written), func(l *Lock) bool { return l.Operation == "OperationTypePlan" })
+	if len(held) != 1 {
+		return nil
+	}
+	return held[0]
+}

@@ -1,0 +1,144 @@
+package snapshot
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+)
+
+// ID names a snapshot. It is derived from what was recorded and where, so a
+// snapshot keeps it from one archive to the next. It prints as twelve hex
+// digits, which nobody takes for a serial.
+type ID int64
+
+const idDigits = 12
+
+func (id ID) String() string { return fmt.Sprintf("%0*x", idDigits, int64(id)) }
+
+// MarshalText makes an ID a string in JSON and in logs.
+func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (id *ID) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 16, idDigits*4)
+	if err != nil || len(text) != idDigits {
+		return fmt.Errorf("%q is not a snapshot id", text)
+	}
+	*id = ID(n)
+	return nil
+}
+
+func newID(m message) ID {
+	sum := sha256.Sum256(m)
+	return ID(binary.BigEndian.Uint64(sum[:]) >> (64 - idDigits*4)) //nolint:gosec // 48 bits fit.
+}
+
+// Digest is a SHA-256 or a keyed hash of the same size.
+type Digest [sha256.Size]byte
+
+func (d Digest) String() string { return hex.EncodeToString(d[:]) }
+
+// MarshalText makes a Digest a string in JSON and in logs.
+func (d Digest) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// Scan reads a Digest from the database. One of the wrong length comes out
+// wrong, and fails whatever check it is for.
+func (d *Digest) Scan(src any) error {
+	blob, _ := src.([]byte)
+	*d = Digest{}
+	copy(d[:], blob)
+	return nil
+}
+
+// Position is a place in a state's history.
+type Position struct {
+	Written time.Time
+	Tie     int64 // orders versions that the backend dates alike
+}
+
+// Compare orders positions from old to new.
+func (p Position) Compare(q Position) int {
+	return cmp.Or(cmp.Compare(unixNano(p.Written), unixNano(q.Written)), cmp.Compare(p.Tie, q.Tie))
+}
+
+// Via says how a snapshot reached us, if not by reading the state itself.
+type Via string
+
+// The ways in.
+const (
+	ViaBackend Via = ""
+	ViaBackup  Via = "backup" // a *.backup file
+	ViaImport  Via = "import" // snapshot --as
+)
+
+// Deleted is the format of a snapshot that records a state's disappearance.
+const Deleted tfstate.Format = "deleted"
+
+// Snapshot is one version seen at a state's location.
+type Snapshot struct {
+	tfstate.Summary
+	Position
+
+	ID      ID
+	State   State
+	Seen    time.Time // when it was read
+	Version string    // the backend's id for it
+	Via     Via
+	SHA256  Digest
+	Size    int64
+
+	// History fills these in.
+	Lock         *Lock // the lock it was written under, if that is known
+	Intermediate bool  // a later snapshot belongs to the same run
+
+	seq int64 // its journal entry
+}
+
+// HasContent reports whether there are bytes to read, if only zero of them.
+func (s *Snapshot) HasContent() bool { return s.Format != Deleted }
+
+// HasSerial reports whether Serial and Lineage come from the content.
+func (s *Snapshot) HasSerial() bool { return s.Format.Whole() || s.Lineage != "" }
+
+const (
+	snapshotColumns = `s.seq, s.id, s.state, t.store, t.name, coalesce(j.at, 0), s.written, s.tie, s.version, s.via, s.sha256, s.size,
+		s.format, s.defect, s.serial, s.lineage, s.tool, s.instances, s.managed`
+	selectSnapshots = `SELECT ` + snapshotColumns + ` FROM snapshots s JOIN states t ON t.id = s.state LEFT JOIN journal j USING (seq) `
+
+	oldestFirst = ` ORDER BY s.written, s.tie, s.seq`
+	newestFirst = ` ORDER BY s.written DESC, s.tie DESC, s.seq DESC`
+)
+
+func (s *Snapshot) fields() []any {
+	return []any{
+		&s.seq, &s.ID, &s.State.id, &s.State.Store, &s.State.Name, nanos{&s.Seen}, nanos{&s.Written}, &s.Tie, &s.Version, &s.Via, &s.SHA256, &s.Size,
+		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed,
+	}
+}
+
+// journalled returns everything about s that the journal vouches for.
+func (s *Snapshot) journalled() message {
+	return message{}.
+		text(s.State.Store, s.State.Name, s.Version, string(s.Via), string(s.SHA256[:]), string(s.Format), s.Defect, s.Lineage, s.Tool).
+		number(int64(s.ID), unixNano(s.Written), s.Tie, s.Size, s.Serial, int64(s.Instances), int64(s.Managed))
+}
+
+// State is a location that the archive knows.
+type State struct {
+	backend.Location
+
+	id  int64
+	tip sql.NullInt64
+}
+
+const selectStates = `SELECT id, store, name, tip FROM states `
+
+func (s *State) fields() []any { return []any{&s.id, &s.Store, &s.Name, &s.tip} }
