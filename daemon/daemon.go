@@ -1,0 +1,159 @@
+// Package daemon decides when sources are looked at: on events, on a timer, and
+// whenever events may have been lost.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/capture"
+	"github.com/tfblackbox/tfblackbox/internal/config"
+)
+
+const (
+	// retryAfter is the poll interval while a source fails or sends no events.
+	retryAfter = 2 * time.Second
+	// drainTime bounds the last scan before stopping.
+	drainTime = 3 * time.Second
+
+	progressEvery = 10 * time.Second
+	progressAbove = 20 // versions outstanding
+)
+
+// Watch is a source and its schedule. Zero intervals mean the defaults.
+type Watch struct {
+	Source        *capture.Source
+	PollInterval  time.Duration
+	SweepInterval time.Duration
+}
+
+// Run records the sources until ctx ends. Trouble with a source is reported and
+// retried, and never stops the others.
+func Run(ctx context.Context, log *slog.Logger, recorder *capture.Recorder, watches []Watch) {
+	var running sync.WaitGroup
+	for _, w := range watches {
+		running.Go(func() { (&watcher{Watch: w, log: log, rescan: make(chan struct{}, 1)}).run(ctx) })
+	}
+	for sleep(ctx, progressEvery) {
+		if done, found := recorder.Progress(); found-done > progressAbove {
+			log.Info("catching up", "versions_read", done, "versions_found", found)
+		}
+	}
+	running.Wait()
+}
+
+// watcher runs one Watch, and is its backend's Listener.
+type watcher struct {
+	Watch
+
+	log    *slog.Logger
+	looks  *looks
+	rescan chan struct{}
+	deaf   atomic.Bool
+}
+
+func (w *watcher) Changed(name string) { w.looks.request(name) }
+
+func (w *watcher) Missed() {
+	select {
+	case w.rescan <- struct{}{}:
+	default:
+	}
+}
+
+func (w *watcher) Deaf(reason string) {
+	w.deaf.Store(true)
+	w.Source.Deaf(reason)
+}
+
+func (w *watcher) run(ctx context.Context) {
+	w.looks = newLooks(ctx, w.Source, w.Missed)
+	waitForNotifier := func() {}
+	if notifier, ok := w.Source.Backend().(backend.Notifier); ok {
+		waitForNotifier = notifier.Notify(ctx, w)
+	}
+	var sweeping sync.WaitGroup
+	w.poll(ctx, sync.OnceFunc(func() {
+		w.log.Info("watching", "source", w.Source.Backend().Location().Name)
+		sweeping.Go(func() { w.sweep(ctx) })
+	}))
+	waitForNotifier()
+	sweeping.Wait()
+	w.looks.wait()
+
+	// An event may have been on its way. Where versions are kept, it can wait.
+	if w.Source.Versioning() != backend.VersionsKept {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+		defer cancel()
+		_, _ = w.Source.Scan(ctx) // The source reports its own problems.
+	}
+}
+
+// poll scans until ctx ends, and calls succeeded after each scan that worked.
+func (w *watcher) poll(ctx context.Context, succeeded func()) {
+	interval := cmp.Or(w.PollInterval, config.DefaultPollInterval)
+	for failures := 0; ; {
+		w.deaf.Store(false)
+		start := time.Now()
+		unsettled, err := w.Source.Scan(ctx)
+		took := time.Since(start)
+		for _, name := range unsettled {
+			w.looks.later(name)
+		}
+
+		wait := interval
+		switch {
+		case err != nil:
+			wait = backOff(retryAfter, failures, interval)
+			failures++
+		case w.deaf.Load():
+			wait = min(interval, max(retryAfter, 10*took))
+		}
+		if err == nil {
+			failures = 0
+			succeeded()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		case <-w.rescan:
+			// Lost events come in storms. Rest, so that scans take at most half our time.
+			sleep(ctx, min(took, interval))
+		}
+	}
+}
+
+func (w *watcher) sweep(ctx context.Context) {
+	interval := cmp.Or(w.SweepInterval, config.DefaultSweepInterval)
+	for failures := 0; ctx.Err() == nil; {
+		_ = w.Source.Sweep(ctx) // Behind says how it went.
+		last := time.Now()
+		if !w.Source.Behind() {
+			failures = 0
+		}
+		for due := false; !due && sleep(ctx, min(retryAfter, interval)); {
+			due = time.Since(last) >= interval || w.Source.Behind() && time.Since(last) >= backOff(retryAfter, failures, interval)
+		}
+		failures++
+	}
+}
+
+func backOff(first time.Duration, failures int, limit time.Duration) time.Duration {
+	return min(first<<min(failures, 20), limit)
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

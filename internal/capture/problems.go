@@ -1,0 +1,204 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/snapshot"
+)
+
+// maxProblems keeps a bucket of archived versions from flooding the status.
+const maxProblems = 1000
+
+// problems is what currently limits the recording of one source. A problem
+// lasts until a whole scan, or for old versions a whole sweep, passes without
+// meeting it again.
+type problems struct {
+	recorder *Recorder
+
+	mu        sync.Mutex
+	source    snapshot.Source
+	open      map[problemKey]*problem
+	changed   bool
+	everSwept bool
+}
+
+type problemKey struct {
+	kind    snapshot.ProblemKind
+	subject string
+}
+
+type problem struct {
+	snapshot.Problem
+
+	met time.Time // zero if only an earlier process has met it
+}
+
+const versionQuery = "?versionId="
+
+func versionSubject(name, id string) string { return name + versionQuery + id }
+
+func (p *problem) ofHistory() bool {
+	return p.Kind == snapshot.IncompleteListing || strings.Contains(p.Subject, versionQuery)
+}
+
+// Problems returns what limits the recording of the source at present.
+func (s *Source) Problems() []snapshot.Problem {
+	s.problems.mu.Lock()
+	defer s.problems.mu.Unlock()
+	return s.problems.list()
+}
+
+// Behind reports whether old versions failed to be recorded, so that another
+// Sweep may do better.
+func (s *Source) Behind() bool {
+	return slices.ContainsFunc(s.Problems(), func(p snapshot.Problem) bool {
+		return p.Kind.Failure() && strings.Contains(p.Subject, versionQuery)
+	})
+}
+
+// Deaf notes that changes to the source go unnoticed until the next Scan.
+func (s *Source) Deaf(reason string) {
+	s.problems.report(snapshot.NoEvents, s.backend.Location().Name, reason+"; until then, writes between two scans can be missed")
+}
+
+func (p *problems) load(ctx context.Context, r *Recorder, location backend.Location) error {
+	p.recorder, p.source, p.open = r, snapshot.Source{Location: location}, map[problemKey]*problem{}
+	sources, err := r.archive.Sources(ctx)
+	if i := slices.IndexFunc(sources, func(s snapshot.Source) bool { return s.Location == location }); i >= 0 {
+		p.source = sources[i]
+	}
+	for _, old := range p.source.Problems {
+		p.open[problemKey{old.Kind, old.Subject}] = &problem{Problem: old}
+	}
+	return err
+}
+
+func (p *problems) report(kind snapshot.ProblemKind, subject, message string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key, now := problemKey{kind, subject}, time.Now()
+	known := p.open[key]
+	if known == nil {
+		if len(p.open) >= maxProblems && kind != snapshot.Unreachable {
+			return
+		}
+		known = &problem{Problem: snapshot.Problem{Kind: kind, Subject: subject, Since: now}}
+		p.open[key] = known
+	}
+	if known.met.IsZero() {
+		level := slog.LevelWarn
+		if kind.Failure() {
+			level = slog.LevelError
+		}
+		p.recorder.opts.Log.Log(context.Background(), level, string(kind), "subject", subject, "reason", message)
+		p.changed = true
+	}
+	known.Message, known.met = message, now
+}
+
+func (p *problems) clear(kind snapshot.ProblemKind, subject string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.drop(problemKey{kind, subject})
+}
+
+func (p *problems) drop(key problemKey) {
+	if old := p.open[key]; old != nil {
+		delete(p.open, key)
+		if p.changed = true; !old.met.IsZero() {
+			p.recorder.opts.Log.Info("recovered", "subject", key.subject, "was", key.kind)
+		}
+	}
+}
+
+// stored takes note of how storing something went.
+func (p *problems) stored(subject string, err error) {
+	if err != nil {
+		p.report(snapshot.Unrecorded, subject, err.Error())
+	} else {
+		p.clear(snapshot.Unrecorded, subject)
+	}
+}
+
+func (p *problems) endScan(start time.Time, err error) {
+	if err != nil {
+		p.report(snapshot.Unreachable, p.source.Name, err.Error())
+	}
+	p.mu.Lock()
+	if p.source.Attempted, p.changed = time.Now(), true; err == nil {
+		p.source.Succeeded = p.source.Attempted
+		p.expire(start, false)
+	}
+	p.mu.Unlock()
+	p.save()
+}
+
+func (p *problems) endSweep(start time.Time, err error) {
+	if err != nil {
+		p.report(snapshot.Unreadable, versionSubject(p.source.Name, "*"), err.Error())
+	}
+	p.mu.Lock()
+	if p.everSwept = true; err == nil {
+		p.expire(start, true)
+	}
+	p.mu.Unlock()
+	p.save()
+}
+
+func (p *problems) swept() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.everSwept
+}
+
+func (p *problems) expire(before time.Time, ofHistory bool) {
+	for key, known := range p.open {
+		if known.ofHistory() == ofHistory && known.met.Before(before) {
+			p.drop(key)
+		}
+	}
+}
+
+// save queues the problems for the archive, where `status` finds them.
+func (p *problems) save() {
+	p.mu.Lock()
+	changed := p.changed
+	p.changed = false
+	p.mu.Unlock()
+	if !changed {
+		return
+	}
+	p.recorder.submit(job{
+		apply: func(tx *snapshot.Tx) error {
+			p.mu.Lock()
+			source := p.source
+			source.Problems = p.list()
+			p.mu.Unlock()
+			return tx.PutSource(source)
+		},
+		finish: func(err error) {
+			if err != nil {
+				p.recorder.opts.Log.Error("cannot write to the archive", "reason", err)
+			}
+		},
+	})
+}
+
+func (p *problems) list() []snapshot.Problem {
+	list := make([]snapshot.Problem, 0, len(p.open))
+	for known := range maps.Values(p.open) {
+		list = append(list, known.Problem)
+	}
+	slices.SortFunc(list, func(a, b snapshot.Problem) int {
+		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Kind, b.Kind))
+	})
+	return list
+}

@@ -1,0 +1,77 @@
+// Package config reads tfblackbox.hcl. docs/configuration.md describes it.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Defaults.
+const (
+	DefaultMaxStateSize  = 2 << 30
+	DefaultPollInterval  = 30 * time.Second
+	DefaultSweepInterval = 6 * time.Hour
+)
+
+const (
+	fileName  = "tfblackbox.hcl"
+	systemDir = "/etc/tfblackbox"
+)
+
+// Config is the configuration, with defaults filled in and paths made absolute.
+type Config struct {
+	Path string // empty if there is no file
+
+	Archive        string
+	KeyFile        string
+	PassphraseFile string
+	MaxStateSize   int64
+	MinFreeSpace   uint64
+	Sources        []Source
+}
+
+// Load reads the named file, or else the user's, or else the system's. It never
+// looks in the current directory: untrusted jobs write there.
+func Load(path string) (*Config, error) {
+	candidates := []string{path}
+	if path == "" {
+		candidates = []string{filepath.Join(systemDir, fileName)}
+		if dir := userDir("XDG_CONFIG_HOME", ".config"); dir != "" {
+			candidates = append([]string{filepath.Join(dir, fileName)}, candidates...)
+		}
+	}
+	c := &Config{}
+	for _, candidate := range candidates {
+		text, err := os.ReadFile(candidate)
+		if path == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
+			continue
+		}
+		if err == nil {
+			c, err = parse(candidate, text)
+		}
+		if err != nil {
+			return nil, err
+		}
+		break
+	}
+	c.Archive = cmp.Or(c.Archive, userDir("XDG_STATE_HOME", ".local/state"))
+	c.MaxStateSize = cmp.Or(c.MaxStateSize, DefaultMaxStateSize)
+	return c, nil
+}
+
+// userDir returns our directory under an XDG base, or "" for a user with no home.
+func userDir(variable, belowHome string) string {
+	base := os.Getenv(variable)
+	if !filepath.IsAbs(base) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return ""
+		}
+		base = filepath.Join(home, belowHome)
+	}
+	return filepath.Join(base, "tfblackbox")
+}

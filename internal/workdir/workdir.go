@@ -1,0 +1,158 @@
+// Package workdir finds the state that Terraform would use in a working
+// directory.
+//
+// It is for directories that the user named or stands in, never for those found
+// in a watched tree. Even so it takes no credential from the directory, and
+// leads only to endpoints that the user has named elsewhere.
+package workdir
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/backend/local"
+	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
+	"github.com/tfblackbox/tfblackbox/internal/config"
+	"github.com/tfblackbox/tfblackbox/internal/tfconfig"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+)
+
+const maxFileSize = 16 << 20
+
+// ErrOtherBackend means that the state is neither local nor in S3.
+var ErrOtherBackend = errors.New("that backend is not read directly; record it with `terraform state pull | tfblackbox snapshot --as NAME -`")
+
+// Dir is a working directory.
+type Dir struct {
+	Path      string
+	Workspace string
+	Backend   tfconfig.Backend
+}
+
+// Read returns the working directory at path. One that was never initialised
+// has the local backend, as it does for Terraform.
+func Read(path string) (*Dir, error) {
+	path, err := local.Resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &Dir{Path: path}
+	data := d.resolve(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"))
+	selected, err := readOptional(filepath.Join(data, "environment"))
+	if err != nil {
+		return nil, err
+	}
+	d.Workspace = cmp.Or(os.Getenv("TF_WORKSPACE"), strings.TrimSpace(string(tfstate.UTF8(selected))), tfconfig.DefaultWorkspace)
+
+	cachePath := filepath.Join(data, "terraform.tfstate")
+	cache, err := readOptional(cachePath)
+	if err != nil {
+		return nil, err
+	}
+	if d.Backend, err = tfconfig.ParseCache(cache); err != nil {
+		return nil, fmt.Errorf("read %s: %w", cachePath, err)
+	}
+	return d, nil
+}
+
+func (d *Dir) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(d.Path, path)
+}
+
+func readOptional(path string) ([]byte, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a FIFO
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, maxFileSize))
+}
+
+// State returns the name of the directory's state.
+func (d *Dir) State() (string, error) {
+	switch d.Backend.Type {
+	case "local":
+		return local.Resolve(d.resolve(d.Backend.LocalPath(d.Workspace)))
+	case "s3":
+		settings := d.Backend.S3()
+		return s3.Scheme + settings.Bucket + "/" + settings.KeyFor(d.Workspace), nil
+	default:
+		return "", fmt.Errorf("%s uses the %q backend: %w", d.Path, d.Backend.Type, ErrOtherBackend)
+	}
+}
+
+// Holds reports whether location is the directory's state. If the directory
+// names no endpoint, the environment chose one, and any store may be it.
+func (d *Dir) Holds(location backend.Location) bool {
+	if name, err := d.State(); err != nil || name != location.Name {
+		return false
+	}
+	if d.Backend.Type == "local" {
+		return location.Store == ""
+	}
+	endpoint, err := s3.ParseEndpoint(d.Backend.S3().Endpoint)
+	return err != nil || s3.StoreOf(endpoint) == location.Store
+}
+
+// Source returns a source for the directory's state. In S3, that covers all of
+// its workspaces.
+func (d *Dir) Source(ctx context.Context, cfg *config.Config) (config.Source, error) {
+	name, err := d.State()
+	if err != nil {
+		return config.Source{}, err
+	}
+	if d.Backend.Type == "local" {
+		return cfg.Source(name)
+	}
+	settings := d.Backend.S3()
+	source, err := cfg.Source(s3.Scheme + settings.Bucket + "/" + settings.Key)
+	if err != nil {
+		return source, err
+	}
+	o := &source.S3
+	o.Region, o.Profile = cmp.Or(o.Region, settings.Region), cmp.Or(o.Profile, settings.Profile)
+	o.RoleARN, o.ExternalID = cmp.Or(o.RoleARN, settings.RoleARN), cmp.Or(o.ExternalID, settings.ExternalID)
+	o.WorkspacePrefix = settings.WorkspacePrefix
+	if settings.Endpoint != "" {
+		o.Endpoint, err = d.vouchedEndpoint(ctx, cfg, settings)
+	}
+	return source, err
+}
+
+// vouchedEndpoint returns the user's own spelling of the directory's endpoint.
+func (d *Dir) vouchedEndpoint(ctx context.Context, cfg *config.Config, settings tfconfig.S3) (string, error) {
+	wanted, err := s3.ParseEndpoint(settings.Endpoint)
+	if err != nil {
+		return "", fmt.Errorf("the backend of %s: %w", d.Path, err)
+	}
+	// The empty one stands for the environment's, or else for AWS itself.
+	for _, source := range append(slices.Clone(cfg.Sources), config.Source{}) {
+		bucket, err := s3.Connect(ctx, settings.Bucket, s3.Options{Endpoint: source.S3.Endpoint})
+		if err == nil && bucket.Store() == s3.StoreOf(wanted) {
+			return source.S3.Endpoint, nil
+		}
+	}
+	return "", fmt.Errorf("%s keeps its state at %s://%s, which is not contacted on that directory's word alone; if it is yours, set AWS_ENDPOINT_URL_S3 to it",
+		d.Path, wanted.Scheme, wanted.Host)
+}
+
+// Chosen reports whether a backend or a workspace has been chosen there.
+// Otherwise it may not be a working directory at all.
+func (d *Dir) Chosen() bool {
+	return d.Backend.Settings.Exists() || d.Workspace != tfconfig.DefaultWorkspace
+}
