@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/tfblackbox/tfblackbox/internal/terminal"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/snapshot"
+)
+
+// snapshotJSON is a snapshot wherever JSON output has one. Fields are only ever added.
+type snapshotJSON struct {
+	ID           snapshot.ID     `json:"id"`
+	State        string          `json:"state"`
+	Serial       int64           `json:"serial"`
+	Lineage      string          `json:"lineage"`
+	SHA256       snapshot.Digest `json:"sha256"`
+	Size         int64           `json:"size"`
+	Instances    int             `json:"instances"`
+	Format       tfstate.Format  `json:"format"`
+	Defect       string          `json:"defect,omitempty"`
+	Tool         string          `json:"terraform_version,omitempty"`
+	Written      time.Time       `json:"written_at"`
+	Seen         time.Time       `json:"seen_at"`
+	Version      string          `json:"version_id,omitempty"`
+	Via          snapshot.Via    `json:"via,omitempty"`
+	Intermediate bool            `json:"intermediate"`
+	Lock         *lockJSON       `json:"lock,omitempty"`
+}
+
+type lockJSON struct {
+	ID        string    `json:"id"`
+	Who       string    `json:"who"`
+	Operation string    `json:"operation"`
+	Acquired  time.Time `json:"acquired_at"`
+}
+
+func newSnapshotJSON(s *snapshot.Snapshot) snapshotJSON {
+	j := snapshotJSON{
+		ID: s.ID, State: s.State.Name, Serial: s.Serial, Lineage: s.Lineage, SHA256: s.SHA256, Size: s.Size, Instances: s.Instances,
+		Format: s.Format, Defect: s.Defect, Tool: s.Tool, Written: s.Written.UTC(), Seen: s.Seen.UTC(), Version: s.Version, Via: s.Via,
+		Intermediate: s.Intermediate,
+	}
+	if l := s.Lock; l != nil {
+		j.Lock = &lockJSON{ID: l.ID, Who: l.Who, Operation: l.Operation, Acquired: l.Acquired.UTC()}
+	}
+	return j
+}
+
+func when(t time.Time) string { return t.Format(time.DateTime) }
+
+func count[N int | int64](n N, noun string) string { return english.Plural(int(n), noun, "") }
+
+// condition says what is unusual about a snapshot's content, or "".
+func condition(s *snapshot.Snapshot) string {
+	switch {
+	case s.Defect != "":
+		return fmt.Sprintf("%s: %s", s.Format, s.Defect)
+	case s.Format.Clear():
+		return ""
+	default:
+		return string(s.Format)
+	}
+}
+
+func conditionStyle(s *snapshot.Snapshot) terminal.Style {
+	if s.Format.Whole() {
+		return terminal.Plain
+	}
+	return terminal.Red
+}
+
+// describe sums up a snapshot's content in a few words.
+func describe(s *snapshot.Snapshot) string {
+	var parts []string
+	if s.HasSerial() {
+		parts = append(parts, "serial "+serial(s))
+	}
+	if s.Format.Clear() {
+		parts = append(parts, count(s.Instances, "instance"))
+	}
+	return joinNotes(append(parts, condition(s))...)
+}
+
+func serial(s *snapshot.Snapshot) string {
+	if !s.HasSerial() {
+		return "-"
+	}
+	return strconv.FormatInt(s.Serial, 10)
+}
+
+func instances(s *snapshot.Snapshot) string {
+	if !s.Format.Clear() {
+		return "-"
+	}
+	return strconv.Itoa(s.Instances)
+}
+
+// holder returns who held a lock, and for what.
+func holder(l *snapshot.Lock) (who, operation string) {
+	if l == nil {
+		return "", ""
+	}
+	if l.ID == "" {
+		return "(unknown)", ""
+	}
+	return l.Who, strings.ToLower(strings.TrimPrefix(l.Operation, "OperationType"))
+}
+
+func joinNotes(notes ...string) string {
+	return strings.Join(filter(notes, func(note string) bool { return note != "" }), ", ")
+}
+
+func problemLabel(p snapshot.Problem) terminal.Styled {
+	if p.Kind.Failure() {
+		return terminal.Red.Of(p.Kind + ":")
+	}
+	return terminal.Yellow.Of(p.Kind + ":")
+}
