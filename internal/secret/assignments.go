@@ -25,12 +25,10 @@ func appendAssignments(spans []span, text string) []span {
 
 // appendDocument reads one YAML document, which is all of any other text.
 func appendDocument(spans []span, text string, from int) []span {
-	var (
-		label           clue
-		labelEnd        int
-		secretDataEnd   int
-		kubernetesValue = isSecretDocument(text[from:])
-	)
+	// A value may hold more assignments, so some text is read again.
+	const maxRereadings = 8
+	effort := minAllowance + maxRereadings*(len(text)-from)
+	around := surroundings{secretManifest: isSecretManifest(text[from:])}
 	for i := from; i < len(text); i++ {
 		if c := text[i]; c != '=' && c != ':' && c != '>' && c != ' ' {
 			continue
@@ -39,42 +37,76 @@ func appendDocument(spans []span, text string, from int) []span {
 		if !ok {
 			continue
 		}
-		c := clueIn(a.name)
-		switch {
-		case i < secretDataEnd:
-			c = stronger(c, clue{KindSecret, fair})
-		case kubernetesValue && (a.name == "data" || a.name == "stringData"):
-			secretDataEnd = a.blockEnd(text)
-		case isLabel(a.name):
-			labelEnd = min(a.start+maxName, len(text))
-			start, end, _ := a.value(text[:labelEnd])
-			label = clueIn(text[start:end])
-		case isLabelled(a.name) && i < labelEnd+maxLabelGap:
-			c, label = label, clue{}
-		}
+		c := around.clue(text, a)
 		if c.strength < faint {
 			continue
 		}
 		start, end, quoted := a.value(text)
+		if effort -= end - start; effort < 0 {
+			return append(spans, unscanned(start, len(text)))
+		}
 		if c.kind != KindPassword {
 			start += schemeLength(text[start:end])
 		}
-		value := text[start:end]
-		v := c.judge(value)
-		switch {
-		case !quoted && isExpression(value):
-			v = harmless
-		case i < secretDataEnd && value != "":
-			v = max(v, doubtful)
-		case !quoted && strings.Contains(value, " "): // as likely to be prose
-			v = min(v, doubtful)
-		}
+		v := around.judge(a, c, text[start:end], quoted)
 		if v != harmless {
 			spans = append(spans, spanOf(text, start, end, c.kind, v))
 		}
-		i = max(i, end-1)
+		if v == certain {
+			i = end - 1
+		}
 	}
 	return spans
+}
+
+// surroundings is what earlier lines of a document say about later ones.
+type surroundings struct {
+	label    clue // in the last "name:", for the "value:" that follows
+	labelEnd int
+
+	secretManifest bool
+	secretDataEnd  int
+}
+
+func (s *surroundings) clue(text string, a assignment) clue {
+	c := clueIn(a.name)
+	switch {
+	case a.start < s.secretDataEnd:
+		return stronger(c, clue{KindSecret, fair})
+	case s.secretManifest && (a.name == "data" || a.name == "stringData"):
+		s.secretDataEnd = a.blockEnd(text)
+	case isLabel(a.name):
+		s.labelEnd = min(a.start+maxName, len(text))
+		start, end, _ := a.value(text[:s.labelEnd])
+		s.label = clueIn(text[start:end])
+	case isLabelled(a.name) && a.start < s.labelEnd+maxLabelGap:
+		c, s.label = s.label, clue{}
+	}
+	return c
+}
+
+func (s *surroundings) judge(a assignment, c clue, value string, quoted bool) verdict {
+	v := c.judge(value)
+	switch {
+	case !quoted && isExpression(value):
+		return harmless
+	case a.start < s.secretDataEnd && value != "":
+		return max(v, doubtful)
+	case !quoted && strings.Contains(value, " "): // as likely to be prose
+		return min(v, doubtful)
+	}
+	return v
+}
+
+// isSecretManifest reports whether YAML text is a Kubernetes secret.
+func isSecretManifest(text string) bool {
+	const kind = "kind: Secret"
+	for i := range occurrences(text, kind) {
+		if !is(text, i+len(kind), alphanumeric) {
+			return true
+		}
+	}
+	return strings.Contains(text, `"kind": "Secret"`) // as yamlencode writes it
 }
 
 // assignmentAt reads the assignment whose operator is at i, if there is one.
@@ -146,7 +178,7 @@ func closingQuote(text string, i int, quote string) int {
 
 // scalarEnd returns where an unquoted YAML scalar or a header's value ends.
 func scalarEnd(text string, i int) int {
-	for i < len(text) && !hasAnyPrefix(text[i:], "\n", "\r", `"`, " #", "' ", ", ", " }") {
+	for is(text, i, alphanumeric) || i < len(text) && !hasAnyPrefix(text[i:], "\n", "\r", `"`, " #", "' ", ", ", " }") {
 		i++
 	}
 	return i
@@ -196,7 +228,8 @@ func isExpression(value string) bool {
 		return !looksGenerated(value) || strings.Contains(value, ".")
 	}
 	name := value[:skip(value, 0, lower|digit|joiner)]
-	isCall := len(name) >= len("try") && only(name, lower|joiner) && strings.HasPrefix(value[len(name):], "(") && !looksGenerated(value)
+	isCall := len(name) >= len("try") && only(name, lower|joiner) && hasAnyPrefix(value[len(name):], "(", "[") &&
+		(strings.ContainsAny(value[len(value)-1:], "()[]") || strings.Contains(value, ".")) && !looksGenerated(value)
 	isAttribute := name == value && strings.Count(name, ".") >= 2 && strings.Contains(name, "_")
 	return isCall || isAttribute
 }

@@ -12,6 +12,9 @@ const maxEscapings = 3
 // known finds the mask's values in text, in any disguise. It decodes the text
 // rather than encoding the values, since no two encoders escape alike.
 func (m *Mask) known(s *scanner, text string) []span {
+	if len(m.values.all) == 0 {
+		return nil
+	}
 	spans := m.unescaped(text, maxEscapings)
 	const minHexDigest, minEncoded = 32, 6
 	for start, end := range runs(text, alphanumeric, minHexDigest) {

@@ -16,13 +16,17 @@ const (
 // depends on nothing but the piece's bytes. Mark is safe for concurrent use.
 func Mark(doc *tfstate.Document) {
 	for _, p := range doc.Pieces() {
-		if !isMarked(p) {
-			setMark(p, mayHoldSecret(p))
-		}
+		isFlagged(p)
 	}
 }
 
-func isMarked(p *tfstate.Piece) bool { return p.Mark()|1 == flagged }
+// isFlagged reads a piece's mark, making it first if need be.
+func isFlagged(p *tfstate.Piece) bool {
+	if mark := p.Mark(); mark != clean && mark != flagged {
+		setMark(p, mayHoldSecret(p))
+	}
+	return p.Mark() == flagged
+}
 
 func setMark(p *tfstate.Piece, suspect bool) {
 	if suspect {
@@ -64,16 +68,4 @@ func fieldMayHoldSecret(p *tfstate.Piece) bool {
 	default:
 		return len(InValue(name, value)) > 0
 	}
-}
-
-// hasRules reports whether a resource's type makes attributes secret that would
-// not be so otherwise.
-func hasRules(r tfstate.Resource) bool {
-	suspect := func(p *tfstate.Piece) bool {
-		if !isMarked(p) {
-			setMark(p, mayHoldSecret(p))
-		}
-		return p.Mark() == flagged
-	}
-	return suspect(r.Opening) || r.Closing != nil && suspect(r.Closing)
 }

@@ -38,7 +38,7 @@ func (m *Mask) AddState(s *tfstate.State) {
 	}
 	for r := range s.Resources() {
 		var rule *resourceRule
-		if hasRules(r) {
+		if isFlagged(r.Opening) || r.Closing != nil && isFlagged(r.Closing) {
 			rule = resourceRules(r.Header().Type)
 		}
 		for _, p := range r.Instances {
@@ -113,13 +113,9 @@ func (m *Mask) Redact(text string) string {
 }
 
 func (m *Mask) find(text string) []span {
-	s := newScanner(len(text))
-	spans := s.text(text)
-	s.finish()
-	if len(m.values.all) > 0 {
-		s = newScanner(len(text))
-		spans = append(spans, m.known(s, text)...)
-		s.finish()
-	}
-	return spans
+	// Each search decodes the text, so each has its own allowance.
+	forShapes, forValues := newScanner(len(text)), newScanner(len(text))
+	defer forShapes.finish()
+	defer forValues.finish()
+	return append(forShapes.text(text), m.known(forValues, text)...)
 }

@@ -1,9 +1,6 @@
 package secret
 
-import (
-	"bytes"
-	"strings"
-)
+import "bytes"
 
 // strength is how firmly a name says that its value is secret.
 type strength uint8
@@ -78,6 +75,9 @@ func readName(name string) (c clue, descriptive bool) {
 	}
 	if string(last) == "ref" || string(last) == "selector" {
 		return clue{strength: pointing}, true
+	}
+	if string(last) == "url" && bytes.HasSuffix(rest, []byte("webhook")) { // whoever knows it can post
+		return clue{KindToken, strong}, false
 	}
 	if isDescriptive(last) {
 		return clue{}, true
@@ -227,10 +227,4 @@ func isDescriptive(word []byte) bool {
 		return true
 	}
 	return false
-}
-
-// isSecretDocument reports whether YAML text is a Kubernetes secret.
-func isSecretDocument(text string) bool {
-	return strings.Contains(text, "kind: Secret\n") || strings.Contains(text, `kind": "Secret"`) ||
-		strings.Contains(text, "kind: Secret\r") || strings.HasSuffix(text, "kind: Secret")
 }

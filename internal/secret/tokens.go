@@ -63,6 +63,9 @@ func tokenRules() *keywordIndex {
 	return loadedRules.index
 }
 
+// With this keyword, a rule takes any commit hash for a token.
+const ignoredKeyword = "sourcegraph"
+
 // indexRules reads only the keywords of each rule: decoding and compiling all
 // of them would take longer than a whole diff.
 func indexRules(config string) *keywordIndex {
@@ -75,8 +78,7 @@ func indexRules(config string) *keywordIndex {
 		_, list, _ := strings.Cut(table, "\nkeywords = [")
 		list, _, _ = strings.Cut(list, "]")
 		for i, text := range strings.Split(list, `"`) {
-			// With this keyword, its rule takes any commit hash for a token.
-			if i%2 == 1 && text != "sourcegraph" {
+			if i%2 == 1 && text != ignoredKeyword {
 				bucket := &index.buckets[bucketOf(text[0], text[1])]
 				*bucket = append(*bucket, keyword{text, len(text) <= 3 && text != "q~", rule})
 			}

@@ -27,7 +27,7 @@ func (c clue) judge(value string) verdict {
 	switch {
 	case c.strength <= weak && (!generated || isUUID(value) && c.kind == KindKey):
 		return harmless
-	case c.strength == fair && !generated && (isTrivial(value) || only(value, upper|joiner) || isURL(value)):
+	case c.strength == fair && !generated && (isTrivial(value) || isConstant(value) || isURL(value)):
 		return harmless
 	case c.kind != KindPassword && len(value) < minWhole && only(value, digit):
 		return harmless
@@ -62,13 +62,32 @@ func looksGenerated(value string) bool {
 		}
 		previous = current
 	}
-	return changes*9 >= len(value)*2 && !hasFileExtension(value) || isUUID(value)
+	return changes*9 >= len(value)*2 && !hasFileExtension(value) && !isSlug(value) || isUUID(value)
+}
+
+// isSlug reports whether value is a name such as billing-prod-3fa9c2.
+func isSlug(value string) bool {
+	if !only(value, lower|digit|joiner) {
+		return false
+	}
+	words := 0
+	for start, end := range runs(value, lower|digit, 3) {
+		if only(value[start:end], lower) {
+			words++
+		}
+	}
+	return words >= 2
 }
 
 // isSetting reports whether value switches something on or off.
 func isSetting(value string) bool {
 	return value == "" || equalsAny(value, "true", "false", "null", "nil", "none", "yes", "no", "on", "off", "0", "1",
 		"enabled", "disabled", "required", "optional", "auto", "{}", "[]", "~", `""`)
+}
+
+// isConstant reports whether value is one of an API's choices, such as AWS_IAM.
+func isConstant(value string) bool {
+	return only(value, upper|joiner) && (len(value) < minPlain || strings.Contains(value, "_"))
 }
 
 // isTrivial reports whether value is too common to stand for a secret anywhere
@@ -82,6 +101,9 @@ func isTrivial(value string) bool {
 
 func isPlaceholder(value string) bool {
 	if strings.Trim(value, value[:1]) == "" || value[0] == '<' && value[len(value)-1] == '>' && !looksGenerated(value) {
+		return true
+	}
+	if value[0] == '$' && only(value[1:], lower) { // a shell's variable, or a word spelt with a dollar
 		return true
 	}
 	lowered := strings.ToLower(value)
@@ -99,7 +121,7 @@ func isReference(value string) bool {
 			return true
 		}
 	}
-	if name, ok := strings.CutPrefix(value, "$"); ok && (only(name, upper|joiner) || only(name, lower|joiner) || len(name) == 1) {
+	if name, ok := strings.CutPrefix(value, "$"); ok && (only(name, upper|joiner) || only(name, lower|joiner) && strings.Contains(name, "_") || len(name) == 1) {
 		return true
 	}
 	isPath := hasAnyPrefix(value, "/", "./", "../", "~/") && strings.Count(value, "/") > 1 && only(value[1:], alphanumeric|joiner) && !looksGenerated(value)

@@ -89,6 +89,7 @@ func (s *scanner) descend(step string, t tree, at place) {
 }
 
 func (s *scanner) object(t tree, at place) {
+	// Two members can speak for the others: a label and a manifest's kind.
 	label, rule := "", at.resource
 	for _, member := range t.children() {
 		if m := &member[0]; isLabel(m.key) {
@@ -96,6 +97,10 @@ func (s *scanner) object(t tree, at place) {
 		} else if m.key == "kind" && m.text == "Secret" && rule == nil {
 			rule = &kubernetesSecret
 		}
+	}
+	var byRule clue
+	if rule != nil {
+		byRule = rule.clue(t)
 	}
 	for _, member := range t.children() {
 		m := &member[0]
@@ -106,7 +111,7 @@ func (s *scanner) object(t tree, at place) {
 		inner.clue, inner.descriptive = readName(m.key)
 		switch {
 		case isLabelled(m.key) && label != "":
-			inner.clue = stronger(clueIn(label), at.clue.inherited())
+			inner.clue = stronger(clueIn(label), clue{at.clue.kind, min(at.clue.strength, fair)})
 		case isLabelled(m.key):
 			inner.clue = at.clue
 		case at.clue.strength == pointing:
@@ -115,7 +120,7 @@ func (s *scanner) object(t tree, at place) {
 			inner.clue = stronger(inner.clue, at.clue.inherited())
 		}
 		if rule != nil && slices.Contains(rule.attributes, m.key) {
-			inner.clue, inner.whole = stronger(rule.clue(t), inner.clue), true
+			inner.clue, inner.whole = stronger(byRule, inner.clue), true
 		}
 		s.descend(m.key, member, inner)
 	}
@@ -146,14 +151,21 @@ func (s *scanner) leaf(text string, at place) {
 		}
 		certainPart = certainPart || part.Certain
 	}
-	verdict := harmless
-	if !structured {
-		verdict = at.clue.judge(text)
+	if v := at.judge(text); at.whole || v != harmless && !structured {
+		sure := v == certain && !structured && !certainPart // one secret, one finding
+		s.add(Hit{Value: text, Kind: cmp.Or(at.clue.kind, KindSensitive), Certain: sure, Marked: at.marked})
 	}
-	if at.whole && at.marked && at.clue.strength != faint && verdict != certain && looksGenerated(text) && !structured && !isIdentifier(text) {
-		verdict = certain
+}
+
+// judge weighs a scalar against its place.
+func (at place) judge(text string) verdict {
+	v := at.clue.judge(text)
+	switch {
+	case at.whole && at.marked && at.clue.strength != faint:
+		// Providers mark whatever might be secret, so a mark alone proves little.
+		return max(v, clue{KindSensitive, weak}.judge(text))
+	case at.enclosed && !at.descriptive && !isTrivial(text):
+		return max(v, doubtful)
 	}
-	if verdict != harmless || at.whole || at.enclosed && !at.descriptive && !isTrivial(text) {
-		s.add(Hit{Value: text, Kind: cmp.Or(at.clue.kind, KindSensitive), Certain: verdict == certain && !certainPart, Marked: at.marked})
-	}
+	return v
 }
