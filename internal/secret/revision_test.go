@@ -41,7 +41,7 @@ func fingerprintRules(t *testing.T) string {
 		if strings.HasSuffix(name, "_test.go") || slices.Contains(unrelated, name) {
 			continue
 		}
-		source, err := os.ReadFile(name) //nolint:gosec // This package's own source.
+		source, err := os.ReadFile(name)
 		if err != nil {
 			t.Fatal(err)
 		}

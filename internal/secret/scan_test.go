@@ -147,7 +147,7 @@ func TestCovers(t *testing.T) {
 				t.Errorf("%d hits: Covers(%s) is not %t", n, path, want)
 			}
 		}
-		if joined := append(hits, logins("b")...); !joined.Covers(secret.Path{"a", last, "password"}) || !joined.Covers(secret.Path{"b", last, "password"}) {
+		if joined := slices.Concat(hits, logins("b")); !joined.Covers(secret.Path{"a", last, "password"}) || !joined.Covers(secret.Path{"b", last, "password"}) {
 			t.Errorf("%d hits: joining lost some", n)
 		}
 	}

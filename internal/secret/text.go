@@ -195,7 +195,7 @@ func userinfoLength(rest string) int {
 func appendLogin(spans []span, text string, start, end int) []span {
 	user, password, _ := strings.Cut(text[start:end], ":")
 	c := clue{KindPassword, strong}
-	if password == "" || password == "x-oauth-basic" {
+	if password == "" || password == "x-oauth-basic" { //nolint:gosec // GitHub's filler when the user is a token.
 		c, end = clue{KindToken, weak}, start+len(user)
 	} else {
 		start = end - len(password)
