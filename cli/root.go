@@ -57,7 +57,7 @@ func (a *app) command() *cobra.Command {
 		Version: buildInfo().Version, SilenceErrors: true, SilenceUsage: true,
 	}
 	a.addFlags(root.PersistentFlags())
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError(cmd, err) })
+	root.SetFlagErrorFunc(usageError)
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command

@@ -38,7 +38,7 @@ func (id *ID) UnmarshalText(text []byte) error {
 
 func newID(m message) ID {
 	sum := sha256.Sum256(m)
-	return ID(binary.BigEndian.Uint64(sum[:]) >> (64 - idDigits*4)) //nolint:gosec // 48 bits fit.
+	return ID(binary.BigEndian.Uint64(sum[:]) >> (64 - idDigits*4))
 }
 
 // Digest is a SHA-256 or a keyed hash of the same size.
@@ -119,7 +119,10 @@ const (
 
 func (s *Snapshot) fields() []any {
 	return []any{
-		&s.seq, &s.ID, &s.State.id, &s.State.Store, &s.State.Name, nanos{&s.Seen}, nanos{&s.Written}, &s.Tie, &s.Version, &s.Via, &s.SHA256, &s.Size,
+		&s.seq, &s.ID, &s.State.id, &s.State.Store, &s.State.Name,
+		nanos{&s.Seen},
+		nanos{&s.Written},
+		&s.Tie, &s.Version, &s.Via, &s.SHA256, &s.Size,
 		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed,
 	}
 }

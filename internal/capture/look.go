@@ -110,7 +110,8 @@ func (v *visit) readCurrent(ctx context.Context) error {
 	}
 	c, err := v.recorder.read(func() (*backend.Object, error) { return v.backend.Open(ctx, v.entry) }, !v.expected)
 	if errors.Is(err, errNotState) {
-		return v.ignore(stamp)
+		v.ignore(stamp)
+		return nil
 	} else if err != nil {
 		return err
 	}
@@ -123,7 +124,8 @@ func (v *visit) readCurrent(ctx context.Context) error {
 	switch {
 	case summary.IsState():
 	case !v.expected, v.entry.BackupOf != "", summary.Format == tfstate.BackendCache && !v.known(v.file).IsState:
-		return v.ignore(stamp)
+		v.ignore(stamp)
+		return nil
 	case !summary.Format.Whole() && !version.Placed.IsZero():
 		if err := v.awaitSettled(ctx, version.Placed); err != nil {
 			return err
@@ -133,11 +135,10 @@ func (v *visit) readCurrent(ctx context.Context) error {
 	return nil
 }
 
-func (v *visit) ignore(stamp string) error {
+func (v *visit) ignore(stamp string) {
 	if stamp != "" {
 		v.others.add(v.entry.Name, stamp)
 	}
-	return nil
 }
 
 func (v *visit) awaitSettled(ctx context.Context, changed time.Time) error {

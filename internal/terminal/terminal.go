@@ -57,7 +57,7 @@ func NewPrinter(w io.Writer) *Printer {
 // Is reports whether stream is a terminal.
 func Is(stream any) bool {
 	f, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd())) //nolint:gosec // A descriptor is small.
+	return ok && term.IsTerminal(int(f.Fd()))
 }
 
 // Linef prints one line. The format is ours; the arguments are escaped.

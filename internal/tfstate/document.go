@@ -8,6 +8,7 @@ import (
 	"bufio"
 	"crypto/sha256"
 	"io"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -49,8 +50,8 @@ func Assemble(pieces []*Piece) *Document {
 	d.summary = sync.OnceValue(d.summarise)
 	d.index = sync.OnceValue(func() map[uint64]int {
 		index := make(map[uint64]int, len(pieces)*2/3)
-		for i := len(pieces) - 1; i >= 0; i-- {
-			index[pieces[i].hash] = i
+		for i, p := range slices.Backward(pieces) {
+			index[p.hash] = i
 		}
 		return index
 	})

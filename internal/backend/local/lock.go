@@ -90,7 +90,7 @@ func (b *Backend) held(name string) (bool, error) {
 	defer f.Close()
 	probe := unix.Flock_t{Type: unix.F_RDLCK}
 	if unix.FcntlFlock(f.Fd(), unix.F_GETLK, &probe) != nil {
-		return false, nil //nolint:nilerr // Where locks do not work, nobody holds one.
+		return false, nil // Where locks do not work, nobody holds one.
 	}
 	return probe.Type != unix.F_UNLCK, nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -13,7 +12,7 @@ import (
 )
 
 // advice says what to try for each error code that has a known remedy.
-var advice = map[string]string{
+var advice = map[string]string{ //nolint:gosec // Error codes, not credentials.
 	"AccessDenied":          "see the permissions in docs/s3.md",
 	"InvalidAccessKeyId":    "check the AWS credentials",
 	"SignatureDoesNotMatch": "check the AWS credentials",
@@ -60,9 +59,9 @@ func HasCode(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, api.ErrorCode())
 }
 
-func responseOf(err error) *http.Response {
+func responseOf(err error) *smithyhttp.Response {
 	if e, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && e.Response != nil {
-		return e.Response.Response
+		return e.Response
 	}
 	return nil
 }
