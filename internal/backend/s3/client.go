@@ -96,6 +96,8 @@ func StoreOf(endpoint *url.URL) string {
 }
 
 func loadConfig(ctx context.Context, opts Options) (aws.Config, error) {
+	// The SDK ignores AWS_MAX_ATTEMPTS for a retryer of our own.
+	env, _ := config.NewEnvConfig() // Loading reports the same error.
 	cfg, err := config.LoadDefaultConfig(ctx,
 		config.WithRegion(opts.Region),
 		config.WithSharedConfigProfile(opts.Profile),
@@ -107,7 +109,7 @@ func loadConfig(ctx context.Context, opts Options) (aws.Config, error) {
 			return retry.NewStandard(func(o *retry.StandardOptions) {
 				// A first copy is thousands of requests. A server that throttles it
 				// must slow it down, not use up a quota of retries.
-				o.MaxAttempts, o.RateLimiter = 5, ratelimit.None
+				o.MaxAttempts, o.RateLimiter = cmp.Or(env.RetryMaxAttempts, 5), ratelimit.None
 				o.Backoff = retry.NewExponentialJitterBackoff(2 * time.Second)
 			})
 		}))

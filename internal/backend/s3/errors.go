@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
@@ -37,20 +38,30 @@ func explain(err error) error {
 	if !ok {
 		return err
 	}
+	if strings.Contains(err.Error(), "get identity") {
+		return explainCredentials(operation.Err)
+	}
 	var message string
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		message = strings.TrimSuffix(fmt.Sprintf("%s: %s: %.200s", operation.Operation(), api.ErrorCode(), api.ErrorMessage()), ": ")
 		if remedy := advice[api.ErrorCode()]; remedy != "" {
 			message = strings.TrimSuffix(message, ".") + "; " + remedy
 		}
-	} else if strings.Contains(err.Error(), "get identity") {
-		message = "no AWS credentials were found; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 	} else if network, ok := errors.AsType[*net.OpError](err); ok {
 		message = fmt.Sprintf("cannot reach %v: %v", network.Addr, network.Err)
 	} else {
 		return err
 	}
 	return &explained{message, err}
+}
+
+// explainCredentials does not wrap err, so that a refusal by STS cannot pass
+// for the bucket's answer.
+func explainCredentials(err error) error {
+	if operation, ok := errors.AsType[*smithy.OperationError](err); ok && operation.Service() != imds.ServiceID {
+		return errors.New(explain(operation).Error())
+	}
+	return errors.New("no AWS credentials were found; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 }
 
 // HasCode reports whether err is an answer with one of these error codes.

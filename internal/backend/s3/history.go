@@ -68,8 +68,10 @@ func (b *Backend) historiesOf(ctx context.Context, state string, since time.Time
 					found[e.key] = append(found[e.key], e)
 				}
 				sound = sound && p.sound
-				// Keys ascend and versions descend, so the rest is older or another key's.
-				if p.more && p.sound && slices.ContainsFunc(p.entries, func(e listed) bool { return e.key != key || e.Modified.Before(since) }) {
+				// Keys ascend, and versions descend if the latest came first. The rest is
+				// then older or another key's.
+				descends := slices.ContainsFunc(found[key], func(e listed) bool { return e.latest })
+				if p.more && p.sound && slices.ContainsFunc(p.entries, func(e listed) bool { return e.key != key || descends && e.Modified.Before(since) }) {
 					whole = false
 					return errStop
 				}
