@@ -60,9 +60,10 @@ func (s *Source) sweepHistory(ctx context.Context, h backend.History) error {
 	return s.fetch(ctx, h.Name, missing)
 }
 
-// holdsState recognises a key that is no state now, but once was.
+// holdsState reports whether a key is a state's, or once was.
 func (s *Source) holdsState(ctx context.Context, h backend.History) bool {
-	if s.Expects(h.Name) {
+	expected := s.Expects(h.Name)
+	if s.isState(h.Name) || expected && h.Incomplete {
 		return true
 	}
 	versions := slices.DeleteFunc(slices.Clone(h.Versions), func(v backend.Version) bool { return v.Deleted })
@@ -78,12 +79,14 @@ func (s *Source) holdsState(ctx context.Context, h backend.History) bool {
 		if s.formerOthers.has(h.Name, version.ID) {
 			continue
 		}
-		c, err := s.readVersion(ctx, h.Name, version, true)
-		if err == nil && s.recorder.parse(ctx, s.locate(h.Name), c).Document.Summary().IsState() {
+		c, err := s.readVersion(ctx, h.Name, version, !expected)
+		switch {
+		case err == nil && startsHistory(s.recorder.parse(ctx, s.locate(h.Name), c).Document.Summary(), expected):
 			return true
-		}
-		if err == nil || errors.Is(err, errNotState) {
+		case err == nil, errors.Is(err, errNotState):
 			s.formerOthers.add(h.Name, version.ID)
+		case expected: // Fetching it reports the error.
+			return true
 		}
 	}
 	return false
@@ -115,6 +118,9 @@ func (v *visit) followHistory(ctx context.Context) error {
 }
 
 func (v *visit) followStateHistory(ctx context.Context, h backend.History, since time.Time) error {
+	if !v.holdsState(ctx, h) {
+		return nil
+	}
 	h.Versions = slices.DeleteFunc(h.Versions, func(version backend.Version) bool { return version.Modified.Before(since) })
 	missing, err := v.arrange(ctx, v.file, h)
 	if err == nil {

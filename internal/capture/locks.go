@@ -98,7 +98,9 @@ func (s *Source) fillLocks(ctx context.Context, h backend.History, since time.Ti
 	}
 	return readAhead(ctx, s.recorder, unread,
 		func(holding) int64 { return 0 },
-		func(l holding) (*backend.Lock, error) { return s.versioned().LockVersion(ctx, h.Name, l.Version) },
+		func(l holding) (*backend.Lock, error) {
+			return retryCut(func() (*backend.Lock, error) { return s.versioned().LockVersion(ctx, h.Name, l.Version) })
+		},
 		func(l holding, lock *backend.Lock, err error) error {
 			if err == nil {
 				s.putLock(h.Name, snapshot.Lock{Lock: *lock, Status: l.status, Until: l.until})

@@ -123,7 +123,7 @@ func (v *visit) readCurrent(ctx context.Context) error {
 	summary := version.Document.Summary()
 	switch {
 	case summary.IsState():
-	case !v.expected, v.entry.BackupOf != "", summary.Format == tfstate.BackendCache && !v.known(v.file).IsState:
+	case v.entry.BackupOf != "", !v.known(v.file).IsState && !startsHistory(summary, v.expected):
 		v.ignore(stamp)
 		return nil
 	case !summary.Format.Whole() && !version.Placed.IsZero():
@@ -133,6 +133,12 @@ func (v *visit) readCurrent(ctx context.Context) error {
 	}
 	v.record(version, stamp)
 	return nil
+}
+
+// startsHistory reports whether content makes its name a state's. Where one is
+// expected anything does, except the backend cache, which is named like one.
+func startsHistory(content tfstate.Summary, expected bool) bool {
+	return content.IsState() || expected && content.Format != tfstate.BackendCache
 }
 
 func (v *visit) ignore(stamp string) {

@@ -43,23 +43,31 @@ type content struct {
 // read reads an object whole. With sniff, it gives up early on one that does
 // not start like a state.
 func (r *Recorder) read(open func() (*backend.Object, error), sniff bool) (*content, error) {
-	for attempt := 1; ; attempt++ {
+	return retryCut(func() (*content, error) {
 		c := &content{seen: time.Now()}
 		var err error
 		if c.object, err = open(); err != nil {
 			return nil, err
 		}
+		defer c.object.Close()
 		c.buffer = buffers.Get().(*bytes.Buffer) //nolint:forcetypeassert // The pool holds nothing else.
-		err = r.fill(c, sniff)
-		_ = c.object.Close() // It was only read.
-		if err == nil {
-			c.sum = sha256.Sum256(c.buffer.Bytes())
-			return c, nil
-		}
-		buffers.Put(c.buffer)
-		// The SDK retries a request, but not a reply that breaks off.
-		if _, cut := errors.AsType[*net.OpError](err); attempt == 3 || !cut && !errors.Is(err, io.ErrUnexpectedEOF) {
+		if err := r.fill(c, sniff); err != nil {
+			buffers.Put(c.buffer)
 			return nil, err
+		}
+		c.sum = sha256.Sum256(c.buffer.Bytes())
+		return c, nil
+	})
+}
+
+// retryCut repeats a read whose reply breaks off. The SDK retries only requests.
+func retryCut[T any](read func() (T, error)) (T, error) {
+	const attempts = 3
+	for attempt := 1; ; attempt++ {
+		result, err := read()
+		network, ok := errors.AsType[*net.OpError](err)
+		if cut := ok && network.Op == "read" || errors.Is(err, io.ErrUnexpectedEOF); !cut || attempt == attempts {
+			return result, err
 		}
 	}
 }

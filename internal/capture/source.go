@@ -74,10 +74,15 @@ func (s *Source) Versioning() backend.Versioning {
 
 // Expects reports whether name is a state's, so that anything found there counts.
 func (s *Source) Expects(name string) bool {
+	return backend.NamedAsState(name) || name == s.backend.Location().Name || s.isState(name)
+}
+
+// isState reports whether name has a history already.
+func (s *Source) isState(name string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := s.files[name]
-	return f != nil && f.IsState || backend.NamedAsState(name) || name == s.backend.Location().Name
+	return f != nil && f.IsState
 }
 
 func (s *Source) locate(name string) backend.Location {
