@@ -7,7 +7,6 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
@@ -37,7 +36,7 @@ type Watch struct {
 func Run(ctx context.Context, log *slog.Logger, recorder *capture.Recorder, watches []Watch) {
 	var running sync.WaitGroup
 	for _, w := range watches {
-		running.Go(func() { (&watcher{Watch: w, log: log, rescan: make(chan struct{}, 1)}).run(ctx) })
+		running.Go(func() { (&watcher{Watch: w, log: log, missed: make(signal, 1), deaf: make(signal, 1)}).run(ctx) })
 	}
 	for sleep(ctx, progressEvery) {
 		if done, found := recorder.Progress(); found-done > progressAbove {
@@ -51,24 +50,28 @@ func Run(ctx context.Context, log *slog.Logger, recorder *capture.Recorder, watc
 type watcher struct {
 	Watch
 
-	log    *slog.Logger
-	looks  *looks
-	rescan chan struct{}
-	deaf   atomic.Bool
+	log          *slog.Logger
+	looks        *looks
+	missed, deaf signal
 }
 
-func (w *watcher) Changed(name string) { w.looks.request(name) }
+// signal wakes the polling loop. Raising it twice is the same as once.
+type signal chan struct{}
 
-func (w *watcher) Missed() {
+func (s signal) raise() {
 	select {
-	case w.rescan <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }
 
+func (w *watcher) Changed(name string) { w.looks.request(name) }
+
+func (w *watcher) Missed() { w.missed.raise() }
+
 func (w *watcher) Deaf(reason string) {
-	w.deaf.Store(true)
 	w.Source.Deaf(reason)
+	w.deaf.raise()
 }
 
 func (w *watcher) run(ctx context.Context) {
@@ -98,7 +101,6 @@ func (w *watcher) run(ctx context.Context) {
 func (w *watcher) poll(ctx context.Context, succeeded func()) {
 	interval := cmp.Or(w.PollInterval, config.DefaultPollInterval)
 	for failures := 0; ; {
-		w.deaf.Store(false)
 		start := time.Now()
 		unsettled, err := w.Source.Scan(ctx)
 		took := time.Since(start)
@@ -107,14 +109,10 @@ func (w *watcher) poll(ctx context.Context, succeeded func()) {
 		}
 
 		wait := interval
-		switch {
-		case err != nil:
+		if err != nil {
 			wait = backOff(retryAfter, failures, interval)
 			failures++
-		case w.deaf.Load():
-			wait = min(interval, max(retryAfter, 10*took))
-		}
-		if err == nil {
+		} else {
 			failures = 0
 			succeeded()
 		}
@@ -122,7 +120,9 @@ func (w *watcher) poll(ctx context.Context, succeeded func()) {
 		case <-ctx.Done():
 			return
 		case <-time.After(wait):
-		case <-w.rescan:
+		case <-w.deaf:
+			sleep(ctx, min(max(retryAfter, 10*took), wait))
+		case <-w.missed:
 			// Lost events come in storms. Rest, so that scans take at most half our time.
 			sleep(ctx, min(took, interval))
 		}
