@@ -3,6 +3,7 @@ package secret
 import (
 	"cmp"
 	"hash/maphash"
+	"iter"
 	"slices"
 	"strings"
 
@@ -30,13 +31,17 @@ type scanned struct {
 
 // AddState adds the secrets of a state. It reads only the pieces that Mark has
 // not cleared and that it has not read before, and marks them.
-func (m *Mask) AddState(s *tfstate.State) {
+func (m *Mask) AddState(s *tfstate.State) { m.AddPart(s, s.Resources()) }
+
+// AddPart is AddState for the outputs and some of the resources: in a walk
+// through a history, those that the last version did not have.
+func (m *Mask) AddPart(s *tfstate.State, resources iter.Seq[tfstate.Resource]) {
 	if outputs := s.Outputs(); m.firstSight(outputs.Raw, nil) {
 		for name, output := range outputs.ForEach {
 			m.Add(InOutput(name.Str, output))
 		}
 	}
-	for r := range s.Resources() {
+	for r := range resources {
 		var rule *resourceRule
 		if isFlagged(r.Opening) || r.Closing != nil && isFlagged(r.Closing) {
 			rule = resourceRules(r.Header().Type)

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/tidwall/gjson"
 	"github.com/zclconf/go-cty/cty"
 )
@@ -49,11 +49,21 @@ func KeyOf(value gjson.Result) Key {
 
 // Quote returns s as a literal of Terraform's language.
 func Quote(s string) string {
-	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\{`, r) }) {
-		return `"` + s + `"`
+	var b strings.Builder
+	for _, r := range escapes.Replace(s) {
+		switch {
+		case unicode.IsPrint(r):
+			b.WriteRune(r)
+		case r < 0x10000:
+			fmt.Fprintf(&b, `\u%04x`, r)
+		default:
+			fmt.Fprintf(&b, `\U%08x`, r)
+		}
 	}
-	return string(hclwrite.TokensForValue(cty.StringVal(s)).Bytes())
+	return `"` + b.String() + `"`
 }
+
+var escapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "${", "$${", "%{", "%%{")
 
 // Address names one object in a state.
 type Address struct {
@@ -114,7 +124,17 @@ func ParseTarget(s string) (Target, error) {
 }
 
 // Contains reports whether a is the target or lies within it.
-func (t Target) Contains(a Address) bool {
-	rest, ok := strings.CutPrefix(a.Instance(), string(t))
+func (t Target) Contains(a Address) bool { return within(a.Instance(), string(t)) }
+
+// Touches reports whether the target may contain instances of a resource.
+func (t Target) Touches(a ResourceAddress) bool {
+	resource := a.String()
+	return within(resource, string(t)) || within(string(t), resource)
+}
+
+func (t Target) String() string { return string(t) }
+
+func within(address, outer string) bool {
+	rest, ok := strings.CutPrefix(address, outer)
 	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }

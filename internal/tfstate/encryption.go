@@ -59,6 +59,9 @@ type Keyring struct {
 // history may span a change of passphrase.
 func NewKeyring(passphrases ...string) *Keyring { return &Keyring{passphrases: passphrases} }
 
+// HasPassphrase reports whether k could open anything.
+func (k *Keyring) HasPassphrase() bool { return k != nil && len(k.passphrases) > 0 }
+
 // Decrypt returns the content of an encrypted state or plan.
 func (k *Keyring) Decrypt(sealed []byte) ([]byte, error) {
 	_, _, plain, err := k.open(sealed)
@@ -87,7 +90,7 @@ func (k *Keyring) open(sealed []byte) (e envelope, aead cipher.AEAD, plain []byt
 		if json.Unmarshal(e.Meta[name], &d) != nil || d.Iterations == 0 {
 			continue
 		}
-		if k == nil || len(k.passphrases) == 0 {
+		if !k.HasPassphrase() {
 			return e, nil, nil, ErrNoPassphrase
 		}
 		failure = ErrWrongPassphrase

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -19,8 +20,11 @@ type State struct {
 
 // State returns what d means. An empty file means a state with nothing in it.
 // keys may be nil; it is needed only if d is encrypted.
-func (d *Document) State(keys *Keyring) (*State, error) {
-	switch s := d.Summary(); s.Format {
+func (d *Document) State(keys *Keyring) (*State, error) { return d.StateAs(d.Summary(), keys) }
+
+// StateAs is State for a caller that already has d's summary.
+func (d *Document) StateAs(s Summary, keys *Keyring) (*State, error) {
+	switch s.Format {
 	case Empty:
 		return &State{Summary: s, doc: d}, nil
 	case Encrypted:
@@ -64,43 +68,71 @@ func (d *Document) fields() map[string]gjson.Result {
 // a "value" and perhaps "sensitive".
 func (s *State) Outputs() gjson.Result { return s.doc.fields()["outputs"] }
 
-// Contains reports whether the state has a piece equal to p.
-func (s *State) Contains(p *Piece) bool {
-	_, ok := s.doc.Find(p)
-	return ok
+// Holds reports whether the state has an object within target, or an output of
+// that name.
+func (s *State) Holds(target Target) bool {
+	if name, ok := strings.CutPrefix(string(target), "output."); ok && s.Outputs().Get(gjson.Escape(name)).Exists() {
+		return true
+	}
+	for o := range s.ObjectsOf(func(h Header) bool { return target.Touches(h.ResourceAddress) }) {
+		if target.Contains(o.Address) {
+			return true
+		}
+	}
+	return false
+}
+
+// Program returns the command that probably wrote the state: terraform or tofu.
+func (s *State) Program() string {
+	for r := range s.Resources() {
+		if strings.Contains(r.Header().Provider, "registry.opentofu.org") {
+			return "tofu"
+		}
+	}
+	return "terraform"
 }
 
 // Resources yields the resources in file order.
 func (s *State) Resources() iter.Seq[Resource] {
 	return func(yield func(Resource) bool) {
-		pieces := s.doc.pieces
-		for i := 0; i < len(pieces); i++ {
-			if pieces[i].role != Opening {
-				continue
-			}
-			r := Resource{Opening: pieces[i]}
-			first := i + 1
-			for pieces[i+1].role == Instance {
-				i++
-			}
-			r.Instances = pieces[first : i+1]
-			if pieces[i+1].role == Syntax { // the "]" of an empty list
-				i++
-			}
-			if i+1 < len(pieces) && pieces[i+1].role == Closing {
-				r.Closing = pieces[i+1]
-			}
-			if !yield(r) {
-				return
-			}
+		for r, rest := nextResource(s.doc.pieces); r.Opening != nil && yield(r); {
+			r, rest = nextResource(rest)
 		}
 	}
 }
 
+// nextResource returns the first resource in pieces, if any, and what follows it.
+func nextResource(pieces []*Piece) (r Resource, rest []*Piece) {
+	for len(pieces) > 0 && pieces[0].role != Opening {
+		pieces = pieces[1:]
+	}
+	if len(pieces) == 0 {
+		return r, nil
+	}
+	end := 1
+	for pieces[end].role == Instance { // A file ends with Syntax.
+		end++
+	}
+	r, rest = Resource{Opening: pieces[0], Instances: pieces[1:end]}, pieces[end:]
+	if len(rest) > 1 && rest[0].role == Syntax && rest[1].role == Closing { // the "]" of an empty list
+		rest = rest[1:]
+	}
+	if rest[0].role == Closing {
+		r.Closing, rest = rest[0], rest[1:]
+	}
+	return r, rest
+}
+
 // Objects yields every instance object, parsed, in file order.
-func (s *State) Objects() iter.Seq[*Object] {
+func (s *State) Objects() iter.Seq[*Object] { return s.ObjectsOf(func(Header) bool { return true }) }
+
+// ObjectsOf is Objects for the wanted resources only.
+func (s *State) ObjectsOf(wanted func(Header) bool) iter.Seq[*Object] {
 	return func(yield func(*Object) bool) {
 		for r := range s.Resources() {
+			if !wanted(r.Header()) {
+				continue
+			}
 			for _, p := range r.Instances {
 				if !yield(r.Object(p)) {
 					return

@@ -1,0 +1,116 @@
+package diff
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+)
+
+// rules says which differences mean nothing in a part of a value.
+type rules struct {
+	// loose is for the old formats, in which every value is a string, nothing is
+	// null, and sets are in the order of their hashes.
+	loose bool
+	// policy is for IAM policies, in which no list has an order, and a list of
+	// one is the same as its element. AWS rewrites them both ways.
+	policy bool
+	depth  int
+}
+
+func (r rules) unordered() bool { return r.loose || r.policy }
+
+// open strips what only wraps a value: a dynamic type, or a string around JSON.
+func (r *rules) open(v gjson.Result) gjson.Result {
+	v = secret.Unwrap(v)
+	if r.depth < tfstate.MaxDepth {
+		if inner, ok := secret.Embedded(v); ok {
+			r.policy = r.policy || inner.Get("Statement").Exists()
+			return inner
+		}
+	}
+	return v
+}
+
+// canonical returns a text that is equal for values that mean the same.
+func canonical(v gjson.Result, r rules) string {
+	v = r.open(v)
+	r.depth++
+	switch {
+	case v.Type == gjson.Null, r.loose && isBlank(v):
+		return "null"
+	case v.IsObject():
+		var members []string
+		for name, value := range v.ForEach {
+			// A provider upgrade adds attributes as nulls.
+			if text := canonical(value, r); text != "null" {
+				members = append(members, strconv.Quote(name.Str)+":"+text)
+			}
+		}
+		slices.Sort(members)
+		return "{" + strings.Join(members, ",") + "}"
+	case v.IsArray():
+		elements := canonicalElements(v.Array(), r)
+		if r.policy && len(elements) == 1 {
+			return elements[0]
+		}
+		if r.unordered() {
+			slices.Sort(elements)
+		}
+		return "[" + strings.Join(elements, ",") + "]"
+	case v.Type == gjson.String:
+		return strconv.Quote(v.Str)
+	case r.loose:
+		return strconv.Quote(v.Raw)
+	case v.Type == gjson.Number:
+		return canonicalNumber(v.Raw)
+	default:
+		return v.Raw
+	}
+}
+
+func canonicalElements(values []gjson.Result, r rules) []string {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = canonical(v, r)
+	}
+	return texts
+}
+
+// canonicalNumber works on the digits, so that no size or precision is lost.
+func canonicalNumber(raw string) string {
+	mantissa, exponent, scientific := strings.Cut(strings.ToLower(raw), "e")
+	power, err := strconv.ParseInt(exponent, 10, 32)
+	if scientific && err != nil {
+		return raw
+	}
+	mantissa, negative := strings.CutPrefix(mantissa, "-")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	all := strings.TrimLeft(whole+fraction, "0")
+	digits := strings.TrimRight(all, "0")
+	if digits == "" {
+		return "0"
+	}
+	if negative {
+		digits, all = "-"+digits, "-"+all
+	}
+	return digits + "e" + strconv.FormatInt(power+int64(len(all)-len(digits)-len(fraction)), 10)
+}
+
+// isBlank reports whether v is absent, null or empty.
+func isBlank(v gjson.Result) bool {
+	switch v.Type {
+	case gjson.Null:
+		return true
+	case gjson.String:
+		return v.Str == ""
+	case gjson.JSON:
+		return strings.Trim(v.Raw, "[]{} \t\r\n") == ""
+	default:
+		return false
+	}
+}

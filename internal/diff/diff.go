@@ -1,0 +1,158 @@
+// Package diff compares states by what they mean: which objects were added,
+// removed, changed, replaced or moved, and in which attributes. It needs no
+// provider schema. What it renders for people goes through a secret.Mask.
+package diff
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+)
+
+// Action is what happened to an object.
+type Action string
+
+// The actions. A moved object may have changed as well.
+const (
+	Added    Action = "added"
+	Removed  Action = "removed"
+	Changed  Action = "changed"
+	Replaced Action = "replaced"
+	Moved    Action = "moved"
+)
+
+// Symbol returns the sign that stands for an action in listings.
+func (a Action) Symbol() string {
+	return map[Action]string{Added: "+", Removed: "-", Changed: "~", Replaced: "±", Moved: "→"}[a]
+}
+
+// Change is the fate of one object. Before is nil if it was added, and After
+// if it was removed.
+type Change struct {
+	Action        Action
+	Before, After *tfstate.Object
+}
+
+// Object returns the object as it was last seen.
+func (c Change) Object() *tfstate.Object {
+	if c.After != nil {
+		return c.After
+	}
+	return c.Before
+}
+
+// Within reports whether either of the change's addresses lies in one of the
+// targets. With no targets, every change does.
+func (c Change) Within(targets ...tfstate.Target) bool {
+	return len(targets) == 0 || slices.ContainsFunc(targets, func(t tfstate.Target) bool {
+		return c.Before != nil && t.Contains(c.Before.Address) || c.After != nil && t.Contains(c.After.Address)
+	})
+}
+
+// Objects returns the changes from one state to another, by address.
+func Objects(before, after *tfstate.State) []Change {
+	goneResources, comeResources := tfstate.Unshared(before, after)
+	gone, come := parse(goneResources), parse(comeResources)
+
+	// An address that holds another object than before may be either end of a
+	// move, so those pairs are settled only after the moves are known.
+	var changes []Change
+	gone, come = pairByAddress(gone, come, func(b, a *tfstate.Object) bool {
+		if isReplacement(b, a) {
+			return false
+		}
+		if !sameObject(b, a) {
+			changes = append(changes, Change{Changed, b, a})
+		}
+		return true
+	})
+	m := &matcher{after: after, gone: gone, come: come}
+	changes = append(changes, m.moves()...)
+	gone, come = pairByAddress(m.gone, m.come, func(b, a *tfstate.Object) bool {
+		changes = append(changes, Change{Replaced, b, a})
+		return true
+	})
+	for _, o := range gone {
+		changes = append(changes, Change{Action: Removed, Before: o})
+	}
+	for _, o := range come {
+		changes = append(changes, Change{Action: Added, After: o})
+	}
+	slices.SortStableFunc(changes, func(a, b Change) int { return a.Object().Address.Compare(b.Object().Address) })
+	return changes
+}
+
+func parse(resources []tfstate.Resource) []*tfstate.Object {
+	var objects []*tfstate.Object
+	for _, r := range resources {
+		for _, p := range r.Instances {
+			objects = append(objects, r.Object(p))
+		}
+	}
+	return objects
+}
+
+// pairByAddress offers take each pair at one address, and returns the objects
+// that had no partner or were not taken.
+func pairByAddress(gone, come []*tfstate.Object, take func(before, after *tfstate.Object) bool) (_, _ []*tfstate.Object) {
+	at := make(map[tfstate.Address]*tfstate.Object, len(gone))
+	for _, o := range gone {
+		at[o.Address] = o
+	}
+	taken := map[*tfstate.Object]bool{}
+	for _, a := range come {
+		if b := at[a.Address]; b != nil && !taken[b] && take(b, a) {
+			taken[a], taken[b] = true, true
+		}
+	}
+	return without(gone, taken), without(come, taken)
+}
+
+func without(objects []*tfstate.Object, taken map[*tfstate.Object]bool) []*tfstate.Object {
+	return slices.DeleteFunc(objects, func(o *tfstate.Object) bool { return taken[o] })
+}
+
+// sameObject reports whether there is nothing to show between two records.
+func sameObject(b, a *tfstate.Object) bool {
+	return len(bookkeeping(b, a)) == 0 && sameAttributes(b, a)
+}
+
+func sameAttributes(b, a *tfstate.Object) bool {
+	same := true
+	w := walker{loose: b.Flat || a.Flat, differs: func(pair) { same = false }}
+	w.enters = func(pair) bool { return same }
+	w.walk(pair{before: b.Attributes, after: a.Attributes})
+	return same
+}
+
+// Counts is how many objects met each fate.
+type Counts struct {
+	Added    int `json:"added"`
+	Changed  int `json:"changed"`
+	Replaced int `json:"replaced"`
+	Removed  int `json:"removed"`
+	Moved    int `json:"moved"`
+}
+
+// Count tallies changes.
+func Count(changes []Change) Counts {
+	var c Counts
+	counters := map[Action]*int{Added: &c.Added, Changed: &c.Changed, Replaced: &c.Replaced, Removed: &c.Removed, Moved: &c.Moved}
+	for _, change := range changes {
+		*counters[change.Action]++
+	}
+	return c
+}
+
+// String returns, for example, "+2 ~1 -0 →3".
+func (c Counts) String() string {
+	s := fmt.Sprintf("+%d ~%d -%d", c.Added, c.Changed, c.Removed)
+	if c.Replaced > 0 {
+		s += fmt.Sprintf(" ±%d", c.Replaced)
+	}
+	if c.Moved > 0 {
+		s += fmt.Sprintf(" →%d", c.Moved)
+	}
+	return s
+}

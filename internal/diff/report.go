@@ -1,0 +1,149 @@
+package diff
+
+import (
+	"cmp"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+)
+
+// Report is a comparison of two states that is safe to show.
+type Report struct {
+	Changes   []Entry          `json:"changes"`
+	Outputs   []Entry          `json:"outputs"`
+	Providers []ProviderChange `json:"providers"`
+	Counts    Counts           `json:"summary"`
+}
+
+// Entry is a change to an object or an output.
+type Entry struct {
+	Action          Action      `json:"action"`
+	Address         string      `json:"address"`
+	PreviousAddress string      `json:"previous_address"`
+	Attributes      []Attribute `json:"attributes"`
+}
+
+// ProviderChange is a provider's new address. Going from Terraform to OpenTofu
+// changes that of every resource, so it is reported once.
+type ProviderChange struct {
+	Before    string `json:"before"`
+	After     string `json:"after"`
+	Resources int    `json:"resources"`
+}
+
+// Options says what a Report holds.
+type Options struct {
+	Targets []tfstate.Target // only these; by default everything
+	Brief   bool             // no attributes
+	Reveal  bool             // secrets too
+	Known   *secret.Mask     // secrets from elsewhere, to which the states' own are added; may be nil
+}
+
+// Empty reports whether the states mean the same.
+func (r *Report) Empty() bool { return len(r.Changes)+len(r.Outputs)+len(r.Providers) == 0 }
+
+// Mask returns a Mask that knows the secrets of the states, or nil with Reveal.
+func (o Options) Mask(states ...*tfstate.State) *secret.Mask {
+	if o.Reveal {
+		return nil
+	}
+	mask := cmp.Or(o.Known, new(secret.Mask))
+	for _, s := range states {
+		mask.AddState(s)
+	}
+	return mask
+}
+
+// Compare returns what differs between two states.
+func Compare(before, after *tfstate.State, opts Options) *Report {
+	mask := sync.OnceValue(func() *secret.Mask { return opts.Mask(before, after) })
+	go mask()
+	changes := slices.DeleteFunc(Objects(before, after), func(c Change) bool { return !c.Within(opts.Targets...) })
+	report := &Report{Changes: make([]Entry, len(changes)), Counts: Count(changes)}
+
+	var describing sync.WaitGroup
+	workers := min(runtime.GOMAXPROCS(0), 1+len(changes)/32)
+	for w := range workers {
+		describing.Go(func() {
+			viewer := NewViewer(mask())
+			for i := w; i < len(changes); i += workers {
+				report.Changes[i] = viewer.Entry(changes[i], opts.Brief)
+			}
+		})
+	}
+	describing.Wait()
+	viewer := NewViewer(mask())
+	report.Outputs, report.Providers = viewer.outputs(before, after, opts), viewer.providers(before, after, opts.Targets)
+	return report
+}
+
+// Entry describes a change; with brief, without its attributes.
+func (v *Viewer) Entry(c Change, brief bool) Entry {
+	e := Entry{Action: c.Action, Address: v.Redact(c.Object().Address.String()), Attributes: []Attribute{}}
+	if c.Action == Moved {
+		e.PreviousAddress = v.Redact(c.Before.Address.String())
+	}
+	if !brief {
+		e.Attributes = append(e.Attributes, v.Attributes(c.Before, c.After)...)
+	}
+	return e
+}
+
+// OutputPrefix makes an output's name into an address.
+const OutputPrefix = "output."
+
+func (v *Viewer) outputs(before, after *tfstate.State, opts Options) []Entry {
+	entries := []Entry{}
+	old, next := before.Outputs().Map(), after.Outputs().Map()
+	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(next))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		b, a := old[name], next[name]
+		if b.Raw == a.Raw || len(opts.Targets) > 0 && !slices.Contains(opts.Targets, tfstate.Target(OutputPrefix+name)) {
+			continue
+		}
+		e := Entry{Action: Changed, Address: v.Redact(OutputPrefix + name), Attributes: append([]Attribute{}, v.Output(name, b, a)...)}
+		switch {
+		case !b.Exists():
+			e.Action = Added
+		case !a.Exists():
+			e.Action = Removed
+		case len(e.Attributes) == 0:
+			continue
+		}
+		if opts.Brief {
+			e.Attributes = e.Attributes[:0]
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+func (v *Viewer) providers(before, after *tfstate.State, targets []tfstate.Target) []ProviderChange {
+	gone, come := tfstate.Unshared(before, after)
+	old := make(map[tfstate.ResourceAddress]string, len(gone))
+	for _, r := range gone {
+		old[r.Header().ResourceAddress] = r.Header().Provider
+	}
+	counts := map[[2]string]int{}
+	for _, r := range come {
+		h := r.Header()
+		wanted := len(targets) == 0 || slices.ContainsFunc(targets, func(t tfstate.Target) bool { return t.Touches(h.ResourceAddress) })
+		if was := old[h.ResourceAddress]; wanted && was != "" && was != h.Provider {
+			counts[[2]string{was, h.Provider}]++
+		}
+	}
+	list := []ProviderChange{}
+	for providers, n := range counts {
+		list = append(list, ProviderChange{v.Redact(providers[0]), v.Redact(providers[1]), n})
+	}
+	slices.SortFunc(list, func(a, b ProviderChange) int {
+		return cmp.Or(strings.Compare(a.Before, b.Before), strings.Compare(a.After, b.After))
+	})
+	return list
+}
