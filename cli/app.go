@@ -14,6 +14,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -23,18 +24,20 @@ type app struct {
 	stdout, stderr io.Writer
 	out            *terminal.Printer
 
-	archiveDir, keyFile, configFile string
-	json                            bool
-	logLevel                        slog.Level
+	archiveDir, keyFile, configFile, passphraseFile string
+	json, reveal                                    bool
+	logLevel                                        slog.Level
 
 	config  *config.Config
 	archive *snapshot.Archive
+	keys    *tfstate.Keyring
 }
 
 func (a *app) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&a.archiveDir, "archive", "", "the archive's `directory` ($TFBLACKBOX_ARCHIVE; default ~/.local/state/tfblackbox)")
 	flags.StringVar(&a.keyFile, "key-file", "", "`file` with the archive's key ($TFBLACKBOX_KEY_FILE; default \"key\" in the archive)")
 	flags.StringVar(&a.configFile, "config", "", "configuration `file` ($TFBLACKBOX_CONFIG)")
+	flags.StringVar(&a.passphraseFile, "passphrase-file", "", "`file` with the passphrases of encrypted OpenTofu states, one a line (or $TFBLACKBOX_PASSPHRASE)")
 	flags.TextVar(&a.logLevel, "log-level", slog.LevelInfo, "`level` of logging: debug, info, warn or error")
 }
 

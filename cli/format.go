@@ -8,6 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
@@ -31,6 +33,7 @@ type snapshotJSON struct {
 	Via          snapshot.Via    `json:"via,omitempty"`
 	Intermediate bool            `json:"intermediate"`
 	Lock         *lockJSON       `json:"lock,omitempty"`
+	Changes      *diff.Counts    `json:"changes,omitempty"` // of its whole run
 }
 
 type lockJSON struct {
@@ -52,9 +55,37 @@ func newSnapshotJSON(s *snapshot.Snapshot) snapshotJSON {
 	return j
 }
 
+// momentJSON is a snapshot where JSON output only refers to one.
+type momentJSON struct {
+	ID        snapshot.ID `json:"id"`
+	Serial    int64       `json:"serial"`
+	Written   time.Time   `json:"written_at"`
+	Who       string      `json:"who,omitempty"`
+	Operation string      `json:"operation,omitempty"`
+}
+
+func newMomentJSON(s *snapshot.Snapshot) *momentJSON {
+	if s == nil {
+		return nil
+	}
+	who, operation := holder(s)
+	return &momentJSON{s.ID, s.Serial, s.Written.UTC(), who, operation}
+}
+
+// moment says in words when a snapshot was written, and by whom.
+func moment(s *snapshot.Snapshot) string {
+	text := fmt.Sprintf("%s, %s, %s", s.ID, describe(s), when(s.Written))
+	if who, operation := holder(s); who != "" {
+		text += ", " + strings.TrimSpace(operation+" by "+who)
+	}
+	return text
+}
+
 func when(t time.Time) string { return t.Format(time.DateTime) }
 
-func count[N int | int64](n N, noun string) string { return english.Plural(int(n), noun, "") }
+func count[N int | int64](n N, noun string) string {
+	return fmt.Sprintf("%d %s", n, english.PluralWord(int(n), noun, ""))
+}
 
 // condition says what is unusual about a snapshot's content, or "".
 func condition(s *snapshot.Snapshot) string {
@@ -101,11 +132,15 @@ func instances(s *snapshot.Snapshot) string {
 	return strconv.Itoa(s.Instances)
 }
 
-// holder returns who held a lock, and for what.
-func holder(l *snapshot.Lock) (who, operation string) {
-	if l == nil {
+// holder returns who wrote a snapshot, and with what command, where known.
+func holder(s *snapshot.Snapshot) (who, operation string) {
+	if s.Lock == nil {
 		return "", ""
 	}
+	return lockHolder(&s.Lock.Lock)
+}
+
+func lockHolder(l *backend.Lock) (who, operation string) {
 	if l.ID == "" {
 		return "(unknown)", ""
 	}
@@ -121,4 +156,13 @@ func problemLabel(p snapshot.Problem) terminal.Styled {
 		return terminal.Red.Of(p.Kind + ":")
 	}
 	return terminal.Yellow.Of(p.Kind + ":")
+}
+
+// firstFew cuts a list down to what fits in a table's cell.
+func firstFew(items []string) []string {
+	const few = 5
+	if len(items) > few {
+		return append(items[:few:few], "...")
+	}
+	return items
 }

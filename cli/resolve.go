@@ -13,24 +13,31 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 	"github.com/tfblackbox/tfblackbox/internal/suggest"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/internal/workdir"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
 // history returns the history of the STATE that a person typed.
 func (a *app) history(ctx context.Context, text string) (*snapshot.History, error) {
+	states, err := a.states(ctx, cmp.Or(text, "."))
+	if err != nil {
+		return nil, err
+	}
+	return a.archive.History(ctx, states[0])
+}
+
+// states returns the state that a person typed, or all of them for "".
+func (a *app) states(ctx context.Context, text string) ([]snapshot.State, error) {
 	if err := a.open(ctx); err != nil {
 		return nil, err
 	}
 	states, err := a.archive.States(ctx)
-	if err != nil {
-		return nil, err
+	if err != nil || text == "" {
+		return states, err
 	}
 	state, err := findState(states, text)
-	if err != nil {
-		return nil, err
-	}
-	return a.archive.History(ctx, state)
+	return []snapshot.State{state}, err
 }
 
 // revision returns the snapshot that a person typed as a REV, and its history.
@@ -56,12 +63,24 @@ func (a *app) revision(ctx context.Context, text string) (*snapshot.History, *sn
 	return h, s, err
 }
 
+// targets reads ADDRESS arguments.
+func targets(addresses ...string) ([]tfstate.Target, error) {
+	list := make([]tfstate.Target, len(addresses))
+	for i, address := range addresses {
+		var err error
+		if list[i], err = tfstate.ParseTarget(address); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
 // findState tries text as a whole name, then as a path, then as part of a name.
 func findState(states []snapshot.State, text string) (snapshot.State, error) {
 	if slices.ContainsFunc(states, func(s snapshot.State) bool { return s.Name == text }) {
 		return snapshot.Match(states, text)
 	}
-	path, err := local.Resolve(cmp.Or(text, "."))
+	path, err := local.Resolve(text)
 	if err != nil {
 		return snapshot.State{}, err
 	}

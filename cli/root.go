@@ -63,7 +63,7 @@ func (a *app) command() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Record:", []*cobra.Command{a.watchCommand(), a.snapshotCommand()}},
-		{"Read:", []*cobra.Command{a.statusCommand(), a.logCommand(), a.exportCommand()}},
+		{"Read:", []*cobra.Command{a.statusCommand(), a.logCommand(), a.diffCommand(), a.showCommand(), a.blameCommand(), a.searchCommand(), a.exportCommand()}},
 		{"Maintain:", []*cobra.Command{a.verifyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

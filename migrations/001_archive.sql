@@ -43,6 +43,7 @@ CREATE TABLE snapshots (
   base        INTEGER,          -- NULL for a full copy
   depth       INTEGER NOT NULL, -- deltas since the last full copy
   replay      INTEGER NOT NULL, -- bytes that those deltas decode to
+  novel       INTEGER NOT NULL, -- bytes that its own chunks decode to
   first_chunk INTEGER NOT NULL,
   chunks      INTEGER NOT NULL
 ) STRICT;

@@ -82,8 +82,8 @@ func (tx *Tx) insert(s *Snapshot, doc *tfstate.Document) (err error) {
 	}
 	return tx.exec(`
 		INSERT INTO snapshots (seq, id, state, written, tie, version, via, sha256, size, format, defect, serial, lineage, tool,
-			instances, managed, base, depth, replay, first_chunk, chunks)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			instances, managed, base, depth, replay, novel, first_chunk, chunks)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		s.seq, s.ID, s.State.id, nanos{&s.Written}, s.Tie, s.Version, s.Via, s.SHA256[:], s.Size, s.Format, s.Defect, s.Serial, s.Lineage, s.Tool,
-		s.Instances, s.Managed, st.base, st.depth, st.replay, st.firstChunk, st.chunks)
+		s.Instances, s.Managed, st.base, st.depth, st.replay, st.novel, st.firstChunk, st.chunks)
 }

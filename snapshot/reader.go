@@ -144,3 +144,7 @@ func (r *Reader) advance(link storage, sealed [][]byte, pieces []*tfstate.Piece)
 	}
 	return pieces, nil
 }
+
+// Weight estimates the memory that a snapshot's document takes beside that of
+// the one before it.
+func (s *Snapshot) Weight() int64 { return s.novel + 24*int64(s.Instances) }

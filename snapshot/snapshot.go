@@ -99,7 +99,8 @@ type Snapshot struct {
 	Lock         *Lock // the lock it was written under, if that is known
 	Intermediate bool  // a later snapshot belongs to the same run
 
-	seq int64 // its journal entry
+	seq   int64 // its journal entry
+	novel int64 // bytes that it does not share with the one stored before it
 }
 
 // HasContent reports whether there are bytes to read, if only zero of them.
@@ -110,7 +111,7 @@ func (s *Snapshot) HasSerial() bool { return s.Format.Whole() || s.Lineage != ""
 
 const (
 	snapshotColumns = `s.seq, s.id, s.state, t.store, t.name, coalesce(j.at, 0), s.written, s.tie, s.version, s.via, s.sha256, s.size,
-		s.format, s.defect, s.serial, s.lineage, s.tool, s.instances, s.managed`
+		s.format, s.defect, s.serial, s.lineage, s.tool, s.instances, s.managed, s.novel`
 	selectSnapshots = `SELECT ` + snapshotColumns + ` FROM snapshots s JOIN states t ON t.id = s.state LEFT JOIN journal j USING (seq) `
 
 	oldestFirst = ` ORDER BY s.written, s.tie, s.seq`
@@ -123,7 +124,7 @@ func (s *Snapshot) fields() []any {
 		nanos{&s.Seen},
 		nanos{&s.Written},
 		&s.Tie, &s.Version, &s.Via, &s.SHA256, &s.Size,
-		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed,
+		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed, &s.novel,
 	}
 }
 

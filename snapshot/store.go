@@ -26,6 +26,7 @@ type storage struct {
 	base       sql.NullInt64
 	depth      int
 	replay     int64
+	novel      int64 // kept for Snapshot; not read back here
 	firstChunk int64
 	chunks     int
 }
@@ -47,7 +48,7 @@ func workers() int { return min(runtime.GOMAXPROCS(0), 2) }
 
 // store writes doc as the content of s, and makes it its state's tip.
 func (tx *Tx) store(s *Snapshot, doc *tfstate.Document) (storage, error) {
-	st := storage{seq: s.seq, sha256: s.SHA256}
+	st := storage{seq: s.seq, sha256: s.SHA256, novel: s.Size}
 	base, deltas, err := tx.planAgainstTip(s.State, doc, &st)
 	if err != nil {
 		return st, err
@@ -93,7 +94,7 @@ func (tx *Tx) planAgainstTip(state State, doc *tfstate.Document, st *storage) ([
 		}
 		modelled := slices.ContainsFunc(deltas, func(d delta) bool { return d.model > 0 })
 		if replay := tip.replay + literal; replay <= maxReplay(doc.Size()) && (modelled || literal < doc.Size()) {
-			st.base, st.depth, st.replay = state.tip, tip.depth+1, replay
+			st.base, st.depth, st.replay, st.novel = state.tip, tip.depth+1, replay, literal
 			return base.Pieces(), deltas, checkPlan(doc, deltas, base.Pieces())
 		}
 	}

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tfblackbox/tfblackbox/snapshot"
+)
+
+// period is the --since and --until flags. A zero end is open.
+type period struct{ since, until time.Time }
+
+func (p *period) addFlags(flags *pflag.FlagSet) {
+	flags.Func("since", "only from this `time` on: 2027-01-02, 2027-01-02T10:00, or an age such as 90m or 7d", func(text string) (err error) {
+		p.since, err = parseMoment(text)
+		return err
+	})
+	flags.Func("until", "only up to this `time`; a date includes its whole day", func(text string) (err error) {
+		if p.until, err = parseMoment(text); len(text) == len(time.DateOnly) && strings.Count(text, "-") == 2 {
+			p.until = p.until.AddDate(0, 0, 1).Add(-time.Second)
+		}
+		return err
+	})
+}
+
+// contains compares whole seconds, as times are shown.
+func (p *period) contains(t time.Time) bool {
+	return !t.Before(p.since) && (p.until.IsZero() || !t.Truncate(time.Second).After(p.until))
+}
+
+func parseMoment(text string) (time.Time, error) {
+	if age, err := parseAge(text); err == nil {
+		return time.Now().Add(-age), nil
+	}
+	return snapshot.ParseTime(text)
+}
+
+// parseAge is time.ParseDuration with days.
+func parseAge(text string) (time.Duration, error) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return time.Duration(days) * 24 * time.Hour, nil
+	}
+	age, err := time.ParseDuration(text)
+	if err != nil || age < 0 {
+		return 0, errors.New("write a duration such as 90m, 12h or 7d")
+	}
+	return age, nil
+}

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/tfblackbox/tfblackbox/internal/diff"
+	"github.com/tfblackbox/tfblackbox/internal/terminal"
+)
+
+// maxAligned is the longest path that others are lined up with.
+const maxAligned = 40
+
+func actionStyle(action diff.Action) terminal.Style {
+	switch action {
+	case diff.Added:
+		return terminal.Green
+	case diff.Removed, diff.Replaced:
+		return terminal.Red
+	case diff.Moved:
+		return terminal.Cyan
+	default:
+		return terminal.Yellow
+	}
+}
+
+func sign(action diff.Action) terminal.Styled { return actionStyle(action).Of(action.Symbol()) }
+
+// printReport prints a diff in the manner of a plan.
+func printReport(p *terminal.Printer, from, to *side, report *diff.Report) {
+	spaced := true
+	for _, entries := range [][]diff.Entry{report.Changes, report.Outputs} {
+		for _, e := range entries {
+			if spaced || len(e.Attributes) > 0 {
+				p.Linef("")
+			}
+			printEntry(p, e)
+			spaced = len(e.Attributes) > 0
+		}
+	}
+	if notes := metadataChanges(from, to, report); len(notes) > 0 {
+		p.Linef("")
+		for _, note := range notes {
+			p.Linef("%s %s", sign(diff.Changed), note)
+		}
+	}
+	p.Linef("")
+	p.Linef("%s", terminal.Bold.Of(summary(report)))
+}
+
+func printEntry(p *terminal.Printer, e diff.Entry) {
+	switch e.Action {
+	case diff.Moved:
+		p.Linef("%s %s (moved from %s)", sign(e.Action), terminal.Bold.Of(e.Address), e.PreviousAddress)
+	case diff.Replaced:
+		p.Linef("%s %s (replaced)", sign(e.Action), terminal.Bold.Of(e.Address))
+	default:
+		p.Linef("%s %s", sign(e.Action), terminal.Bold.Of(e.Address))
+	}
+	width := pathWidth(e.Attributes)
+	for _, a := range e.Attributes {
+		old, wasText := a.Before.Text()
+		next, isText := a.After.Text()
+		switch {
+		case a.Before == "":
+			p.Linef("    %s %-*s = %s", sign(diff.Added), width, a.Path, a.After)
+		case a.After == "":
+			p.Linef("    %s %-*s = %s", sign(diff.Removed), width, a.Path, a.Before)
+		case a.Sensitive:
+			p.Linef("    %s %-*s = (sensitive, changed)", sign(diff.Changed), width, a.Path)
+		case wasText && isText && strings.Count(old, "\n") > 1 && strings.Count(next, "\n") > 1:
+			p.Linef("    %s %-*s = (lines)", sign(diff.Changed), width, a.Path)
+			printLines(p, strings.Split(old, "\n"), strings.Split(next, "\n"))
+		default:
+			p.Linef("    %s %-*s = %s -> %s", sign(diff.Changed), width, a.Path, a.Before, a.After)
+		}
+	}
+}
+
+func pathWidth(attributes []diff.Attribute) (width int) {
+	for _, a := range attributes {
+		if len(a.Path) <= maxAligned {
+			width = max(width, len(a.Path))
+		}
+	}
+	return width
+}
+
+// printLines prints the stretch of a script or a document in which it differs.
+func printLines(p *terminal.Printer, old, next []string) {
+	for len(old) > 0 && len(next) > 0 && old[0] == next[0] {
+		old, next = old[1:], next[1:]
+	}
+	for len(old) > 0 && len(next) > 0 && old[len(old)-1] == next[len(next)-1] {
+		old, next = old[:len(old)-1], next[:len(next)-1]
+	}
+	for _, line := range old {
+		p.Linef("        %s %s", sign(diff.Removed), line)
+	}
+	for _, line := range next {
+		p.Linef("        %s %s", sign(diff.Added), line)
+	}
+}
+
+func metadataChanges(from, to *side, report *diff.Report) (notes []string) {
+	for _, c := range report.Providers {
+		notes = append(notes, fmt.Sprintf("%s -> %s (%s)", c.Before, c.After, count(c.Resources, "resource")))
+	}
+	for _, field := range [][3]string{
+		{"lineage", from.state.Lineage, to.state.Lineage},
+		{"terraform_version", from.state.Tool, to.state.Tool},
+		{"state format", string(from.state.Format), string(to.state.Format)},
+	} {
+		if field[1] != field[2] && from.state.Format.Whole() && to.state.Format.Whole() {
+			notes = append(notes, fmt.Sprintf("%s %s -> %s", field[0], field[1], field[2]))
+		}
+	}
+	return notes
+}
+
+func summary(report *diff.Report) string {
+	c := report.Counts
+	if c == (diff.Counts{}) && len(report.Outputs) == 0 {
+		return "No changes to resources or outputs."
+	}
+	text := fmt.Sprintf("%d added, %d changed, %d replaced, %d removed, %d moved", c.Added, c.Changed, c.Replaced, c.Removed, c.Moved)
+	if n := len(report.Outputs); n > 0 {
+		text += "; " + count(n, "output") + " changed"
+	}
+	return text + "."
+}
+
+var backticks = regexp.MustCompile("`{3,}")
+
+// printMarkdown puts everything that comes from a state inside a code fence,
+// where it is only text.
+func (a *app) printMarkdown(from, to *side, report *diff.Report) {
+	var body strings.Builder
+	p := terminal.NewPrinter(&body)
+	p.Linef("# from %s", from)
+	p.Linef("# to   %s", to)
+	printReport(p, from, to, report)
+	_ = p.Flush() // A Builder cannot fail.
+
+	fence := "```"
+	for _, run := range backticks.FindAllString(body.String(), -1) {
+		fence = max(fence, run+"`")
+	}
+	a.out.Linef("**State diff:** %s", summary(report))
+	a.out.Linef("")
+	a.out.Linef("%sdiff", fence)
+	for line := range strings.Lines(body.String()) {
+		// Highlighting goes by the first column.
+		if trimmed := strings.TrimLeft(line, " "); strings.HasPrefix(trimmed, "+ ") || strings.HasPrefix(trimmed, "- ") {
+			line = trimmed[:1] + line[:len(line)-len(trimmed)] + trimmed[1:]
+		}
+		a.out.Lines(line)
+	}
+	a.out.Linef("%s", fence)
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/capture"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/snapshot"
+)
+
+// side is a state to show or compare: a file, a snapshot, or the nothing that
+// came before a history.
+type side struct {
+	name     string
+	history  *snapshot.History // nil for a file
+	snapshot *snapshot.Snapshot
+	state    *tfstate.State // set by load
+}
+
+func recordedSide(h *snapshot.History, s *snapshot.Snapshot) *side {
+	return &side{name: h.State.Name, history: h, snapshot: s}
+}
+
+func isFile(text string) bool {
+	info, err := os.Stat(text)
+	return text == capture.Stdin || err == nil && !info.IsDir()
+}
+
+// side resolves a file or a REV. One that names no state is of sibling's, if given.
+func (a *app) side(ctx context.Context, text string, sibling *snapshot.History) (*side, error) {
+	if isFile(text) {
+		return &side{name: text}, nil
+	}
+	if rev := snapshot.ParseRevision(text); rev.State == "" && sibling != nil {
+		s, err := sibling.Select(rev.Selector)
+		return recordedSide(sibling, s), err
+	}
+	h, s, err := a.revision(ctx, text)
+	if err != nil {
+		if !strings.Contains(text, "@") && strings.Contains(text, ".") {
+			err = fmt.Errorf("there is no file %s, and %w", text, err)
+		}
+		return nil, err
+	}
+	return recordedSide(h, s), nil
+}
+
+// load reads the sides' states.
+func (a *app) load(ctx context.Context, sides ...*side) error {
+	t, err := a.timeline()
+	if err != nil {
+		return err
+	}
+	var snapshots []*snapshot.Snapshot
+	for _, s := range sides {
+		snapshots = append(snapshots, s.snapshot)
+	}
+	states, err := t.States(ctx, snapshots...)
+	if err != nil {
+		return err
+	}
+	var previous *tfstate.Document
+	for i, s := range sides {
+		if s.state = states[i]; s.history != nil {
+			continue
+		}
+		data, err := capture.ReadFile(s.name, a.stdin, a.config.MaxStateSize)
+		if err == nil {
+			previous = tfstate.Parse(data, previous)
+			s.state, err = previous.State(a.keys)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot read %s: %w", s.name, backend.Cause(err))
+		}
+	}
+	return nil
+}
+
+func (s *side) String() string {
+	switch {
+	case s.snapshot != nil:
+		return fmt.Sprintf("%s (%s)", s.name, moment(s.snapshot))
+	case s.history != nil:
+		return "nothing (the history starts here)"
+	default:
+		return fmt.Sprintf("%s (%s)", s.name, describe(&snapshot.Snapshot{Summary: s.state.Summary}))
+	}
+}
+
+type sideJSON struct {
+	Name     string      `json:"name"`
+	Snapshot *momentJSON `json:"snapshot,omitempty"`
+	Serial   int64       `json:"serial"`
+	Lineage  string      `json:"lineage"`
+	Tool     string      `json:"terraform_version"`
+}
+
+func (s *side) json() sideJSON {
+	return sideJSON{s.name, newMomentJSON(s.snapshot), s.state.Serial, s.state.Lineage, s.state.Tool}
+}

@@ -1,0 +1,194 @@
+package timeline
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tfblackbox/tfblackbox/internal/diff"
+	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/snapshot"
+)
+
+// Match is a stretch of a state's history in which one address held the text.
+type Match struct {
+	Address    string
+	Attributes []diff.Attribute // those that held it last; none if the address did
+
+	First, Last *snapshot.Snapshot
+
+	// End is the snapshot in which it no longer did, or nil if it still does. Fate
+	// says why, and MovedTo where.
+	End     *snapshot.Snapshot
+	Fate    diff.Action
+	MovedTo string
+}
+
+// Search finds text in the addresses, values and outputs of every version of
+// the given states. It looks only at what may be shown, so it cannot be used to
+// guess at a secret.
+func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text string) ([]Match, error) {
+	s := &search{Timeline: t, text: text, clue: longestPlainRun(text)}
+	sightings := make([][]sighting, len(states))
+	latest := make([]*snapshot.Snapshot, len(states))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, state := range states {
+		group.Go(func() error {
+			h, err := t.archive.History(ctx, state)
+			if err == nil {
+				sightings[i], latest[i] = s.walk(ctx, h)
+			}
+			return cmp.Or(err, ctx.Err())
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	// Only now does the mask know what is secret anywhere that the text occurs.
+	s.viewer = diff.NewViewer(&s.mask)
+	var matches []Match
+	for i := range states {
+		matches = append(matches, s.matches(sightings[i], latest[i])...)
+	}
+	return matches, nil
+}
+
+type search struct {
+	*Timeline
+
+	text string
+	clue string // a part of text that no JSON encoder would escape
+
+	maskMu sync.Mutex
+	mask   secret.Mask
+	viewer *diff.Viewer
+}
+
+func longestPlainRun(text string) string {
+	runs := strings.FieldsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\/<>&'`, r) })
+	return slices.MaxFunc(append(runs, ""), func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+}
+
+// sighting is a version in which something that may hold the text came or went.
+type sighting struct {
+	previous, snapshot *snapshot.Snapshot
+	gone, come         []holder
+	fates              map[string]diff.Change // of what is gone, by address
+}
+
+// holder is an object or an output.
+type holder struct {
+	address string
+	object  *tfstate.Object
+	output  gjson.Result
+}
+
+func (s *search) walk(ctx context.Context, h *snapshot.History) (sightings []sighting, latest *snapshot.Snapshot) {
+	previous := version{state: Nothing()}
+	for v := range s.forward(ctx, h.Snapshots) {
+		gone, come := tfstate.Unshared(previous.state, v.state)
+		seen := sighting{previous: previous.Snapshot, snapshot: v.Snapshot, gone: s.candidates(gone), come: s.candidates(come)}
+		if old, next := previous.state.Outputs(), v.state.Outputs(); old.Raw != next.Raw {
+			seen.gone, seen.come = append(seen.gone, s.outputs(old)...), append(seen.come, s.outputs(next)...)
+		}
+		if len(seen.gone) > 0 {
+			seen.fates = map[string]diff.Change{}
+			for _, c := range diff.Objects(previous.state, v.state) {
+				if c.Before != nil {
+					seen.fates[c.Before.Address.String()] = c
+				}
+			}
+		}
+		if len(seen.gone)+len(seen.come) > 0 {
+			sightings = append(sightings, seen)
+			s.maskMu.Lock()
+			s.mask.AddState(v.state)
+			s.maskMu.Unlock()
+		}
+		previous = v
+	}
+	return sightings, previous.Snapshot
+}
+
+func (s *search) candidates(resources []tfstate.Resource) (list []holder) {
+	// Text that reaches into an instance's key starts within the resource's address.
+	start, _, _ := strings.Cut(s.text, "[")
+	for _, r := range resources {
+		address := r.Header().String()
+		named := strings.Contains(address, start) || strings.Contains(s.text, "]") && !strings.Contains(s.text, "[")
+		for _, p := range r.Instances {
+			if named || strings.Contains(p.Text(), s.clue) {
+				o := r.Object(p)
+				list = append(list, holder{address: o.Address.String(), object: o})
+			}
+		}
+	}
+	return list
+}
+
+func (s *search) outputs(outputs gjson.Result) (list []holder) {
+	for name, output := range outputs.ForEach {
+		if address := diff.OutputPrefix + name.Str; strings.Contains(address, s.text) || strings.Contains(output.Raw, s.clue) {
+			list = append(list, holder{address: address, output: output})
+		}
+	}
+	return list
+}
+
+func (s *search) matches(sightings []sighting, latest *snapshot.Snapshot) []Match {
+	var matches []Match
+	open := map[string]int{} // address to index in matches
+	for _, seen := range sightings {
+		holding := map[string]bool{}
+		for _, h := range seen.come {
+			attributes, ok := s.holds(h)
+			if !ok {
+				continue
+			}
+			if _, continues := open[h.address]; !continues {
+				open[h.address] = len(matches)
+				matches = append(matches, Match{Address: s.viewer.Redact(h.address), First: seen.snapshot, Last: latest})
+			}
+			holding[h.address], matches[open[h.address]].Attributes = true, attributes
+		}
+		for _, h := range seen.gone {
+			if i, wasOpen := open[h.address]; wasOpen && !holding[h.address] {
+				delete(open, h.address)
+				m, fate := &matches[i], seen.fates[h.address]
+				if m.Last, m.End, m.Fate = seen.previous, seen.snapshot, cmp.Or(fate.Action, diff.Changed); m.Fate == diff.Moved {
+					m.MovedTo = s.viewer.Redact(fate.After.Address.String())
+				}
+			}
+		}
+	}
+	return matches
+}
+
+// holds reports whether the text is in h's address, or else in which of its values.
+func (s *search) holds(h holder) ([]diff.Attribute, bool) {
+	if strings.Contains(h.address, s.text) && strings.Contains(s.viewer.Redact(h.address), s.text) {
+		return nil, true
+	}
+	var attributes []diff.Attribute
+	if h.object == nil {
+		attributes = s.viewer.Output(strings.TrimPrefix(h.address, diff.OutputPrefix), gjson.Result{}, h.output)
+	} else if strings.Contains(h.object.Piece.Text(), s.clue) {
+		attributes = s.viewer.Attributes(nil, h.object)
+	}
+	attributes = slices.DeleteFunc(attributes, func(a diff.Attribute) bool {
+		text, isString := a.After.Text()
+		if !isString {
+			text = string(a.After)
+		}
+		return a.Sensitive || !strings.Contains(text, s.text)
+	})
+	return attributes, len(attributes) > 0
+}
