@@ -48,7 +48,7 @@ func bucketCopy(ctx context.Context, f *fixture) (_ comparison, err error) {
 	return comparison{took, download}, f.checkComplete(ctx, archive)
 }
 
-func uploadHistory(ctx context.Context, f *fixture, server *testlab.MinIO) error {
+func uploadHistory(ctx context.Context, f *fixture, server *testlab.Server) error {
 	defer settleDisk()
 	if err := server.MakeVersionedBucket(ctx, bucket); err != nil {
 		return err

@@ -60,15 +60,17 @@ func (a *app) command() *cobra.Command {
 	root.SetFlagErrorFunc(usageError)
 	for _, group := range []struct {
 		title    string
+		gc       gcPolicy
 		commands []*cobra.Command
 	}{
-		{"Record:", []*cobra.Command{a.watchCommand(), a.snapshotCommand()}},
-		{"Read:", []*cobra.Command{a.statusCommand(), a.logCommand(), a.diffCommand(), a.showCommand(), a.blameCommand(), a.searchCommand(), a.exportCommand()}},
-		{"Maintain:", []*cobra.Command{a.verifyCommand()}},
+		{"Record:", frugal, []*cobra.Command{a.watchCommand(), a.snapshotCommand()}},
+		{"Read:", hasty, []*cobra.Command{a.statusCommand(), a.logCommand(), a.diffCommand(), a.showCommand(), a.blameCommand(), a.searchCommand(), a.exportCommand()}},
+		{"Maintain:", frugal, []*cobra.Command{a.verifyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
 			cmd.GroupID = group.title
+			cmd.PreRun = func(*cobra.Command, []string) { group.gc.apply() }
 			check := cmd.Args
 			cmd.Args = func(cmd *cobra.Command, args []string) error { return usageError(cmd, check(cmd, args)) }
 			root.AddCommand(cmd)

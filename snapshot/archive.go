@@ -51,6 +51,7 @@ type Archive struct {
 	minFree uint64
 	keys    keys
 	tips    tips
+	codec   codec // for whoever holds the writer
 
 	// SQLite has one writer at a time, and a transaction that starts out reading
 	// cannot wait to become it. So writes queue for a connection of their own.

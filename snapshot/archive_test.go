@@ -39,7 +39,8 @@ func TestEveryVersionComesBack(t *testing.T) {
 	for i, s := range snapshots {
 		l.wantContent(reader, s, versions[i])
 	}
-	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(len(versions))[:40] {
+	for n := range 40 {
+		i := n * 211 % len(versions) // back and forth
 		l.wantContent(reader, snapshots[i], versions[i])
 	}
 	var depth int

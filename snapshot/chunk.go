@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -27,18 +28,14 @@ var errChunk = errors.New("a chunk does not decode")
 
 // codec holds a compressor and its buffers, which are costly to make.
 type codec struct {
-	plain, primed *zstd.Encoder // switching between no dictionary and one rebuilds an encoder
-	decoder       *zstd.Decoder
-	input, dict   []byte
+	encoder     *zstd.Encoder
+	decoder     *zstd.Decoder
+	input, dict []byte
 }
 
 var codecs = sync.Pool{New: func() any { return new(codec) }}
 
-func withCodec[T any](use func(*codec) (T, error)) (T, error) {
-	c := codecs.Get().(*codec) //nolint:forcetypeassert // The pool holds nothing else.
-	defer codecs.Put(c)
-	return use(c)
-}
+func borrowCodec() *codec { return codecs.Get().(*codec) } //nolint:forcetypeassert // The pool holds nothing else.
 
 func (c *codec) encode(d delta, base []*tfstate.Piece) ([]byte, error) {
 	chunk := appendNumbers(nil, len(d.models))
@@ -58,27 +55,22 @@ func (c *codec) encode(d delta, base []*tfstate.Piece) ([]byte, error) {
 			c.input = append(c.input, s.literal.Text()...)
 		}
 	}
-	encoder, err := c.encoder(c.dictionary(d.models, base))
+	var err error
+	if dict := zstd.WithEncoderDictRaw(dictionaryID, c.dictionary(d.models, base)); c.encoder != nil {
+		err = c.encoder.ResetWithOptions(nil, dict)
+	} else {
+		c.encoder, err = zstd.NewWriter(nil, dict, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(chunkSize), zstd.WithLowerEncoderMem(true),
+			zstd.WithEncoderCRC(false)) // GCM checks more
+	}
 	if err != nil {
 		return nil, err
 	}
-	return encoder.EncodeAll(c.input, chunk), nil
-}
-
-func (c *codec) encoder(dict []byte) (encoder *zstd.Encoder, err error) {
-	slot, options := &c.plain, []zstd.EOption(nil)
-	if len(dict) > 0 {
-		slot, options = &c.primed, []zstd.EOption{zstd.WithEncoderDictRaw(dictionaryID, dict)}
-	}
-	switch {
-	case *slot == nil:
-		*slot, err = zstd.NewWriter(nil, append(options,
-			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(4<<20), zstd.WithLowerEncoderMem(true),
-			zstd.WithEncoderCRC(false))...) // GCM checks more
-	case len(options) > 0:
-		err = (*slot).ResetWithOptions(nil, options...)
-	}
-	return *slot, err
+	// EncodeAll would set up a second encoder beside the one that streams.
+	out := bytes.NewBuffer(chunk)
+	c.encoder.ResetContentSize(out, int64(len(c.input)))
+	_, err = c.encoder.Write(c.input)
+	err = errors.Join(err, c.encoder.Close())
+	return out.Bytes(), err
 }
 
 func (c *codec) dictionary(models []span, base []*tfstate.Piece) []byte {
@@ -138,10 +130,8 @@ func (c *codec) decompress(frame, dict []byte) (plain []byte, err error) {
 			return nil, err
 		}
 	}
-	if len(dict) > 0 {
-		if err := c.decoder.ResetWithOptions(nil, zstd.WithDecoderDictRaw(dictionaryID, dict)); err != nil {
-			return nil, err
-		}
+	if err := c.decoder.ResetWithOptions(nil, zstd.WithDecoderDictRaw(dictionaryID, dict)); err != nil {
+		return nil, err
 	}
 	return c.decoder.DecodeAll(frame, nil)
 }

@@ -7,9 +7,9 @@ import (
 const (
 	// chunkSize is how many new bytes go into one chunk. Chunks bound the memory
 	// of compression and let both cores work on a full copy.
-	chunkSize = 2 << 20
+	chunkSize = 1 << 20
 	// maxModel keeps a dictionary within the compressor's window.
-	maxModel = 2 << 20
+	maxModel = chunkSize / 2
 )
 
 // span is a run of a base document's pieces.
@@ -64,7 +64,7 @@ func (p *planner) find(piece *tfstate.Piece) (int, bool) {
 }
 
 func (p *planner) current() *delta {
-	if n := len(p.deltas); n == 0 || max(p.deltas[n-1].literal, p.deltas[n-1].model) >= chunkSize {
+	if n := len(p.deltas); n == 0 || p.deltas[n-1].literal >= chunkSize || p.deltas[n-1].model >= maxModel {
 		p.deltas = append(p.deltas, delta{})
 	}
 	return &p.deltas[len(p.deltas)-1]

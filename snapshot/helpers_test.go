@@ -31,7 +31,7 @@ func newLab(t testing.TB) lab { return openLab(t, snapshot.Options{Dir: t.TempDi
 func openLab(t testing.TB, opts snapshot.Options) lab {
 	t.Helper()
 	a := must(snapshot.Open(t.Context(), opts))
-	t.Cleanup(func() { a.Close() })
+	t.Cleanup(func() { _ = a.Close() })
 	return lab{a, t}
 }
 
@@ -59,21 +59,16 @@ func (l lab) version(data []byte, second int) snapshot.Version {
 	}
 }
 
-func (l lab) add(versions ...snapshot.Version) (added int) {
+func (l lab) add(versions ...snapshot.Version) {
 	l.t.Helper()
 	l.write(func(tx *snapshot.Tx) error {
 		for _, v := range versions {
-			_, isNew, err := tx.Add(v)
-			if err != nil {
+			if _, _, err := tx.Add(v); err != nil {
 				return err
-			}
-			if isNew {
-				added++
 			}
 		}
 		return nil
 	})
-	return added
 }
 
 func (l lab) write(f func(*snapshot.Tx) error) {
@@ -108,6 +103,6 @@ func (l lab) damage(opts snapshot.VerifyOptions) string {
 // sql opens the database behind the archive's back.
 func (l lab) sql() *sql.DB {
 	db := must(sql.Open("sqlite3", filepath.Join(l.Dir(), "archive.db")))
-	l.t.Cleanup(func() { db.Close() })
+	l.t.Cleanup(func() { _ = db.Close() })
 	return db
 }

@@ -52,17 +52,16 @@ var anyState = rapid.Custom(func(t *rapid.T) []byte {
 })
 
 func TestDeltaRoundTrip(t *testing.T) {
+	c := new(codec)
 	rapid.Check(t, func(t *rapid.T) {
 		base, data := tfstate.Parse(anyState.Draw(t, "base"), nil), anyState.Draw(t, "next")
 		var pieces []*tfstate.Piece
 		for _, d := range plan(tfstate.Parse(data, nil), base) {
-			steps, err := withCodec(func(c *codec) ([]step, error) {
-				chunk, err := c.encode(d, base.Pieces())
-				if err != nil {
-					return nil, err
-				}
-				return c.decode(chunk, base.Pieces())
-			})
+			chunk, err := c.encode(d, base.Pieces())
+			if err != nil {
+				t.Fatal(err)
+			}
+			steps, err := c.decode(chunk, base.Pieces())
 			if err != nil {
 				t.Fatal(err)
 			}

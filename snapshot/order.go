@@ -38,7 +38,8 @@ func (tx *Tx) place(s *Snapshot, v Version) (existing *Snapshot, isNew bool, err
 		return newest, false, nil
 	case existing != nil:
 		// An old version is current again: those after it were deleted for good.
-		s.Version, s.Written = "", s.Seen
+		// The backend does not say when, and our clock may be ahead of its own.
+		s.Version = ""
 	}
 	if s.Version != "" {
 		s.Tie = tieGap

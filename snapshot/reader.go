@@ -126,7 +126,9 @@ func (r *Reader) advance(link storage, sealed [][]byte, pieces []*tfstate.Piece)
 	err := inParallel(len(sealed), func(i int) error {
 		chunk, err := r.archive.keys.content.Open(sealed[i][:0], nil, sealed[i], link.binding(i))
 		if err == nil {
-			steps[i], err = withCodec(func(c *codec) ([]step, error) { return c.decode(chunk, base) })
+			c := borrowCodec()
+			defer codecs.Put(c)
+			steps[i], err = c.decode(chunk, base)
 		}
 		if err != nil {
 			return fmt.Errorf("%w: chunk %d: %w", ErrDamaged, link.firstChunk+int64(i), err)

@@ -43,7 +43,7 @@ func (s *storage) binding(chunk int) []byte {
 	return message{}.number(s.seq, s.base.Int64, int64(s.chunks), int64(chunk)).text(string(s.sha256[:]))
 }
 
-// workers is how many chunks are coded at once. Each takes about 20 MB.
+// workers is how many chunks are coded at once. Each takes about 6 MB.
 func workers() int { return min(runtime.GOMAXPROCS(0), 2) }
 
 // store writes doc as the content of s, and makes it its state's tip.
@@ -60,7 +60,12 @@ func (tx *Tx) store(s *Snapshot, doc *tfstate.Document) (storage, error) {
 	for done := 0; done < len(deltas); done += workers() {
 		sealed := make([][]byte, min(workers(), len(deltas)-done))
 		err := inParallel(len(sealed), func(i int) error {
-			chunk, err := encodeChecked(deltas[done+i], base)
+			c := &tx.archive.codec
+			if i > 0 {
+				c = borrowCodec()
+				defer codecs.Put(c)
+			}
+			chunk, err := c.encodeChecked(deltas[done+i], base)
 			sealed[i] = tx.archive.keys.content.Seal(nil, nil, chunk, st.binding(done+i))
 			return err
 		})
@@ -115,21 +120,19 @@ func checkPlan(doc *tfstate.Document, deltas []delta, base []*tfstate.Piece) err
 	return nil
 }
 
-func encodeChecked(d delta, base []*tfstate.Piece) ([]byte, error) {
-	return withCodec(func(c *codec) ([]byte, error) {
-		chunk, err := c.encode(d, base)
-		if err != nil {
-			return nil, err
-		}
-		steps, err := c.decode(chunk, base)
-		same := func(a, b step) bool {
-			return a == b || a.literal != nil && b.literal != nil && a.literal.Equal(b.literal)
-		}
-		if err != nil || !slices.EqualFunc(steps, d.steps, same) {
-			return nil, errEncoding
-		}
-		return chunk, nil
-	})
+func (c *codec) encodeChecked(d delta, base []*tfstate.Piece) ([]byte, error) {
+	chunk, err := c.encode(d, base)
+	if err != nil {
+		return nil, err
+	}
+	steps, err := c.decode(chunk, base)
+	same := func(a, b step) bool {
+		return a == b || a.literal != nil && b.literal != nil && a.literal.Equal(b.literal)
+	}
+	if err != nil || !slices.EqualFunc(steps, d.steps, same) {
+		return nil, errEncoding
+	}
+	return chunk, nil
 }
 
 // inParallel calls work for 0 to n-1, sparing the common single call a goroutine.

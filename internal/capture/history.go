@@ -79,7 +79,7 @@ func (s *Source) holdsState(ctx context.Context, h backend.History) bool {
 		if s.formerOthers.has(h.Name, version.ID) {
 			continue
 		}
-		c, err := s.readVersion(ctx, h.Name, version, !expected)
+		c, err := read(s.version(ctx, h.Name, version), !expected, s.recorder.opts.MaxSize)
 		switch {
 		case err == nil && startsHistory(s.recorder.parse(ctx, s.locate(h.Name), c).Document.Summary(), expected):
 			return true
@@ -159,9 +159,9 @@ func (s *Source) arrange(ctx context.Context, f *file, h backend.History) ([]sna
 func (s *Source) fetch(ctx context.Context, name string, missing []snapshot.Missing) error {
 	return readAhead(ctx, s.recorder, missing,
 		func(m snapshot.Missing) int64 { return m.Size },
-		func(m snapshot.Missing) (c *content, err error) {
+		func(m snapshot.Missing, awaitRoom func() error) (c *content, err error) {
 			if !m.Deleted {
-				c, err = s.readVersion(ctx, name, m.Version, false)
+				c, err = s.recorder.fetch(s.version(ctx, name, m.Version), awaitRoom)
 			}
 			return c, err
 		},
@@ -179,8 +179,8 @@ func (s *Source) fetch(ctx context.Context, name string, missing []snapshot.Miss
 		})
 }
 
-func (s *Source) readVersion(ctx context.Context, name string, version backend.Version, sniff bool) (*content, error) {
-	return s.recorder.read(func() (*backend.Object, error) { return s.versioned().OpenVersion(ctx, name, version) }, sniff)
+func (s *Source) version(ctx context.Context, name string, version backend.Version) opener {
+	return func() (*backend.Object, error) { return s.versioned().OpenVersion(ctx, name, version) }
 }
 
 // versionFailed reports a version that could not be read, and returns an error
@@ -189,7 +189,7 @@ func (s *Source) versionFailed(ctx context.Context, name string, version backend
 	switch {
 	case unreachable(err):
 		return err
-	case err != nil && ctx.Err() == nil && !errors.Is(err, backend.ErrChanged):
+	case err != nil && ctx.Err() == nil && !errors.Is(err, backend.ErrChanged) && !errors.Is(err, context.Canceled):
 		s.problems.report(snapshot.Unreadable, versionSubject(name, version.ID), err.Error())
 	}
 	return nil

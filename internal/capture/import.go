@@ -26,8 +26,8 @@ func (r *Recorder) Import(ctx context.Context, location backend.Location, files 
 			}
 			return 0
 		},
-		func(file string) (*content, error) {
-			return r.read(func() (*backend.Object, error) { return openInput(file, stdin) }, false)
+		func(file string, awaitRoom func() error) (*content, error) {
+			return r.fetch(input(file, stdin), awaitRoom)
 		},
 		func(file string, c *content, err error) error {
 			if err == nil && file == Stdin && c.buffer.Len() == 0 {
@@ -52,17 +52,28 @@ func (r *Recorder) Import(ctx context.Context, location backend.Location, files 
 	return errors.Join(errors.Join(unread...), errors.Join(unrecorded...), err)
 }
 
-func openInput(file string, stdin io.Reader) (*backend.Object, error) {
-	if file == Stdin {
-		return &backend.Object{ReadCloser: io.NopCloser(stdin)}, nil
-	}
-	f, err := os.Open(file)
+// ReadFile reads a file that a user named, or Stdin, up to a limit.
+func ReadFile(file string, stdin io.Reader, maxSize int64) ([]byte, error) {
+	c, err := read(input(file, stdin), false, maxSize)
 	if err != nil {
 		return nil, err
 	}
-	info, err := f.Stat()
-	if err != nil {
-		return nil, errors.Join(err, f.Close())
+	return c.buffer.Bytes(), nil
+}
+
+func input(file string, stdin io.Reader) opener {
+	return func() (*backend.Object, error) {
+		if file == Stdin {
+			return &backend.Object{ReadCloser: io.NopCloser(stdin)}, nil
+		}
+		f, err := os.Open(file)
+		if err != nil {
+			return nil, err
+		}
+		info, err := f.Stat()
+		if err != nil {
+			return nil, errors.Join(err, f.Close())
+		}
+		return &backend.Object{ReadCloser: f, Size: info.Size()}, nil
 	}
-	return &backend.Object{ReadCloser: f, Size: info.Size()}, nil
 }

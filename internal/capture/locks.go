@@ -9,6 +9,10 @@ import (
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
+// reprobeAfter spares an apply's every write a look at the lock. No command
+// starts, locks and unlocks in that time.
+const reprobeAfter = 20 * time.Millisecond
+
 // followLock tracks the lock of a state whose backend keeps no lock history.
 // Snapshots are tied to locks by time, so a lock is credited only with the time
 // for which we can vouch.
@@ -26,6 +30,9 @@ func (v *visit) followLock(ctx context.Context) error {
 		}
 	}
 	watched := v.why == hinted && f.lockLoaded
+	if watched && v.entry.Locked && f.lock != nil && f.lock.Status == snapshot.LockHeld && time.Since(f.lock.Until) < reprobeAfter {
+		return nil
+	}
 	f.lockLoaded = true
 
 	current, err := v.backend.Lock(ctx, v.entry.Name)
@@ -98,7 +105,7 @@ func (s *Source) fillLocks(ctx context.Context, h backend.History, since time.Ti
 	}
 	return readAhead(ctx, s.recorder, unread,
 		func(holding) int64 { return 0 },
-		func(l holding) (*backend.Lock, error) {
+		func(l holding, _ func() error) (*backend.Lock, error) {
 			return retryCut(func() (*backend.Lock, error) { return s.versioned().LockVersion(ctx, h.Name, l.Version) })
 		},
 		func(l holding, lock *backend.Lock, err error) error {

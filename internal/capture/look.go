@@ -97,6 +97,9 @@ func (v *visit) run(ctx context.Context) error {
 }
 
 func (v *visit) readCurrent(ctx context.Context) error {
+	if v.why == hinted && v.entry.Size == 0 && v.entry.Locked && !v.remote() && !v.settled() {
+		return errUnsettled // Half of an apply's events are for the truncation.
+	}
 	if v.why == polled {
 		release, err := v.recorder.reserve(ctx, v.entry.Size)
 		if err != nil {
@@ -108,7 +111,7 @@ func (v *visit) readCurrent(ctx context.Context) error {
 	if time.Since(v.entry.Modified) < stampAge {
 		stamp = ""
 	}
-	c, err := v.recorder.read(func() (*backend.Object, error) { return v.backend.Open(ctx, v.entry) }, !v.expected)
+	c, err := read(func() (*backend.Object, error) { return v.backend.Open(ctx, v.entry) }, !v.expected, v.recorder.opts.MaxSize)
 	if errors.Is(err, errNotState) {
 		v.ignore(stamp)
 		return nil

@@ -21,10 +21,15 @@ import (
 
 const (
 	queueLength = 4096
-	queueBytes  = 16 << 20
-	// maxBatch is how long a transaction goes on taking queued work. It bounds
-	// how long other processes wait for the archive.
+	queueBytes  = 8 << 20
+
+	// A transaction waits this long for another job. An apply then costs few
+	// syncs, and each version is encoded in the lull just after it was written.
+	// Work that is saved up instead takes the processor when we need it to read.
+	linger = 5 * time.Millisecond
+	// After maxBatch a transaction ends, and other processes get their chance.
 	maxBatch = 50 * time.Millisecond
+	giveWay  = 2 * time.Millisecond
 )
 
 // Options configures a Recorder.
@@ -41,10 +46,11 @@ type Recorder struct {
 	archive *snapshot.Archive
 	opts    Options
 
-	jobs    chan job
-	queued  *semaphore.Weighted // bytes waiting in jobs
-	reading *semaphore.Weighted // bytes being read in bulk
-	stopped sync.WaitGroup
+	jobs     chan job
+	queued   *semaphore.Weighted // bytes waiting in jobs
+	reading  *semaphore.Weighted // bytes being read in bulk
+	requests *semaphore.Weighted // bulk reads under way
+	stopped  sync.WaitGroup
 
 	found, done atomic.Int64
 }
@@ -52,16 +58,17 @@ type Recorder struct {
 // job is a change to the archive. apply may be called again if the transaction
 // that it was part of fails; finish is called once, and must not queue more.
 type job struct {
-	weight int64
-	apply  func(*snapshot.Tx) error
-	finish func(error)
+	weight  int64
+	awaited bool // so it does not linger
+	apply   func(*snapshot.Tx) error
+	finish  func(error)
 }
 
 // NewRecorder starts a Recorder. Close stops it.
 func NewRecorder(ctx context.Context, archive *snapshot.Archive, opts Options) *Recorder {
 	r := &Recorder{
 		archive: archive, opts: opts, jobs: make(chan job, queueLength),
-		queued: semaphore.NewWeighted(queueBytes), reading: semaphore.NewWeighted(readBytes),
+		queued: semaphore.NewWeighted(queueBytes), reading: semaphore.NewWeighted(readBytes), requests: semaphore.NewWeighted(maxReads),
 	}
 	r.stopped.Go(func() {
 		for first := range r.jobs {
@@ -80,18 +87,23 @@ func (r *Recorder) Close() {
 // Progress returns how many versions have been read, out of how many found so far.
 func (r *Recorder) Progress() (done, found int64) { return r.done.Load(), r.found.Load() }
 
-// commit runs first, and as many jobs from more as are ready, in one transaction.
+// commit runs first, and the jobs from more that follow it closely, in one transaction.
 func (r *Recorder) commit(ctx context.Context, first job, more <-chan job) {
-	batch := []job{first}
+	var batch []job
 	var refused error
+	start := time.Now()
 	err := r.archive.Write(ctx, func(tx *snapshot.Tx) error {
-		for start := time.Now(); ; {
-			if refused = batch[len(batch)-1].apply(tx); refused != nil || len(more) == 0 || time.Since(start) > maxBatch {
-				return refused
+		for j, ok := first, true; ok; j, ok = next(more, j.awaited) {
+			batch = append(batch, j)
+			if refused = j.apply(tx); refused != nil || time.Since(start) > maxBatch {
+				break
 			}
-			batch = append(batch, <-more)
 		}
+		return refused
 	})
+	if len(batch) == 0 { // it could not even begin
+		batch = []job{first}
+	}
 	for _, j := range batch {
 		if refused != nil && len(batch) > 1 { // One bad job must not take the others with it.
 			r.commit(ctx, j, nil)
@@ -100,6 +112,20 @@ func (r *Recorder) commit(ctx context.Context, first job, more <-chan job) {
 		r.queued.Release(j.weight)
 		j.finish(err)
 	}
+	if time.Since(start) > maxBatch {
+		time.Sleep(giveWay)
+	}
+}
+
+func next(jobs <-chan job, inHaste bool) (j job, ok bool) {
+	if jobs == nil || inHaste && len(jobs) == 0 {
+		return j, false
+	}
+	select {
+	case j, ok = <-jobs:
+	case <-time.After(linger):
+	}
+	return j, ok
 }
 
 // submit queues a job. It cannot be cancelled: what was read gets stored.
@@ -112,7 +138,7 @@ func (r *Recorder) submit(j job) {
 // flush waits until everything queued so far has been committed or has failed.
 func (r *Recorder) flush() {
 	done := make(chan struct{})
-	r.submit(job{apply: func(*snapshot.Tx) error { return nil }, finish: func(error) { close(done) }})
+	r.submit(job{awaited: true, apply: func(*snapshot.Tx) error { return nil }, finish: func(error) { close(done) }})
 	<-done
 }
 

@@ -157,7 +157,6 @@ func TestNewestVersionDeletedForGood(t *testing.T) {
 	r.DeleteVersion(key, newest)
 	r.record(t, "1 2 1")
 	r.record(t, "1 2 1")
-	r.SetClock(time.Now()) // The return to an old version has no date but that of our clock.
 	r.write(3, 4)
 	r.record(t, "1 2 1 3 4")
 }

@@ -48,7 +48,7 @@ func canonical(v gjson.Result, r rules) string {
 		for name, value := range v.ForEach {
 			// A provider upgrade adds attributes as nulls.
 			if text := canonical(value, r); text != "null" {
-				members = append(members, strconv.Quote(name.Str)+":"+text)
+				members = append(members, counted(name.Str)+text)
 			}
 		}
 		slices.Sort(members)
@@ -63,15 +63,18 @@ func canonical(v gjson.Result, r rules) string {
 		}
 		return "[" + strings.Join(elements, ",") + "]"
 	case v.Type == gjson.String:
-		return strconv.Quote(v.Str)
+		return counted(v.Str)
 	case r.loose:
-		return strconv.Quote(v.Raw)
+		return counted(v.Raw)
 	case v.Type == gjson.Number:
 		return canonicalNumber(v.Raw)
 	default:
 		return v.Raw
 	}
 }
+
+// counted is as unambiguous as quoting, and much faster.
+func counted(s string) string { return strconv.Itoa(len(s)) + `"` + s }
 
 func canonicalElements(values []gjson.Result, r rules) []string {
 	texts := make([]string, len(values))

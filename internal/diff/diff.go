@@ -23,9 +23,9 @@ const (
 )
 
 // Symbol returns the sign that stands for an action in listings.
-func (a Action) Symbol() string {
-	return map[Action]string{Added: "+", Removed: "-", Changed: "~", Replaced: "±", Moved: "→"}[a]
-}
+func (a Action) Symbol() string { return symbols[a] }
+
+var symbols = map[Action]string{Added: "+", Removed: "-", Changed: "~", Replaced: "±", Moved: "→"}
 
 // Change is the fate of one object. Before is nil if it was added, and After
 // if it was removed.
@@ -52,6 +52,11 @@ func (c Change) Within(targets ...tfstate.Target) bool {
 
 // Objects returns the changes from one state to another, by address.
 func Objects(before, after *tfstate.State) []Change {
+	return slices.DeleteFunc(candidates(before, after), func(c Change) bool { return c.Action == Changed && sameObject(c.Before, c.After) })
+}
+
+// candidates is Objects, except that what is Changed may differ only in spelling.
+func candidates(before, after *tfstate.State) []Change {
 	goneResources, comeResources := tfstate.Unshared(before, after)
 	gone, come := parse(goneResources), parse(comeResources)
 
@@ -62,9 +67,7 @@ func Objects(before, after *tfstate.State) []Change {
 		if isReplacement(b, a) {
 			return false
 		}
-		if !sameObject(b, a) {
-			changes = append(changes, Change{Changed, b, a})
-		}
+		changes = append(changes, Change{Changed, b, a})
 		return true
 	})
 	m := &matcher{after: after, gone: gone, come: come}
@@ -138,11 +141,14 @@ type Counts struct {
 // Count tallies changes.
 func Count(changes []Change) Counts {
 	var c Counts
-	counters := map[Action]*int{Added: &c.Added, Changed: &c.Changed, Replaced: &c.Replaced, Removed: &c.Removed, Moved: &c.Moved}
 	for _, change := range changes {
-		*counters[change.Action]++
+		c.add(change.Action)
 	}
 	return c
+}
+
+func (c *Counts) add(action Action) {
+	*map[Action]*int{Added: &c.Added, Changed: &c.Changed, Replaced: &c.Replaced, Removed: &c.Removed, Moved: &c.Moved}[action]++
 }
 
 // String returns, for example, "+2 ~1 -0 →3".

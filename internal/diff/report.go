@@ -63,8 +63,12 @@ func (o Options) Mask(states ...*tfstate.State) *secret.Mask {
 func Compare(before, after *tfstate.State, opts Options) *Report {
 	mask := sync.OnceValue(func() *secret.Mask { return opts.Mask(before, after) })
 	go mask()
-	changes := slices.DeleteFunc(Objects(before, after), func(c Change) bool { return !c.Within(opts.Targets...) })
-	report := &Report{Changes: make([]Entry, len(changes)), Counts: Count(changes)}
+	find := candidates // Listing the attributes will show which are real.
+	if opts.Brief {
+		find = Objects
+	}
+	changes := slices.DeleteFunc(find(before, after), func(c Change) bool { return !c.Within(opts.Targets...) })
+	report := &Report{Changes: make([]Entry, len(changes))}
 
 	var describing sync.WaitGroup
 	workers := min(runtime.GOMAXPROCS(0), 1+len(changes)/32)
@@ -77,6 +81,10 @@ func Compare(before, after *tfstate.State, opts Options) *Report {
 		})
 	}
 	describing.Wait()
+	report.Changes = slices.DeleteFunc(report.Changes, func(e Entry) bool { return !opts.Brief && e.Action == Changed && len(e.Attributes) == 0 })
+	for _, e := range report.Changes {
+		report.Counts.add(e.Action)
+	}
 	viewer := NewViewer(mask())
 	report.Outputs, report.Providers = viewer.outputs(before, after, opts), viewer.providers(before, after, opts.Targets)
 	return report

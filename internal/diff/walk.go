@@ -57,7 +57,7 @@ func (w walker) walk(p pair) {
 	p.rules.depth++
 	// What appears or disappears is listed leaf by leaf, so that each can be masked.
 	both := func(is func(gjson.Result) bool) bool {
-		return (is(p.before) || p.before.Type == gjson.Null) && (is(p.after) || p.after.Type == gjson.Null) && !(isBlank(p.before) && isBlank(p.after))
+		return (is(p.before) || p.before.Type == gjson.Null) && (is(p.after) || p.after.Type == gjson.Null) && (!isBlank(p.before) || !isBlank(p.after))
 	}
 	switch {
 	case both(gjson.Result.IsObject):
@@ -103,6 +103,7 @@ type rawMember struct{ name, raw string }
 
 func members(object gjson.Result) (list []rawMember) {
 	if object.IsObject() {
+		list = make([]rawMember, 0, min(len(object.Raw)/32, 256))
 		for name, value := range object.ForEach {
 			list = append(list, rawMember{name.Str, value.Raw})
 		}
@@ -114,16 +115,24 @@ func members(object gjson.Result) (list []rawMember) {
 // does not show as a change to everything after it, and pairs up the rest.
 func (w walker) walkLists(p pair) {
 	old, next := p.before.Array(), p.after.Array()
+	same := 0
+	for same < min(len(old), len(next)) && old[same].Raw == next[same].Raw {
+		same++
+	}
+	old, next = old[same:], next[same:]
+	for len(old) > 0 && len(next) > 0 && old[len(old)-1].Raw == next[len(next)-1].Raw {
+		old, next = old[:len(old)-1], next[:len(next)-1]
+	}
 	gone, come := unmatched(old, next, p.rules)
 	for n := range max(len(gone), len(come)) {
 		var before, after gjson.Result
 		s := step{index: true}
 		if n < len(gone) {
-			before, s.before = old[gone[n]], strconv.Itoa(gone[n])
+			before, s.before = old[gone[n]], strconv.Itoa(same+gone[n])
 			s.after = s.before
 		}
 		if n < len(come) {
-			if after, s.after = next[come[n]], strconv.Itoa(come[n]); s.before == "" {
+			if after, s.after = next[come[n]], strconv.Itoa(same+come[n]); s.before == "" {
 				s.before = s.after
 			}
 		}

@@ -13,6 +13,9 @@ import (
 // InObject returns the secrets of an instance object. Paths are relative to its
 // attributes, except those that begin with PrivateStep or IdentityStep.
 func InObject(o *tfstate.Object) Hits {
+	if o.Piece.Mark() == clean && resourceRules(o.Address.Type) == nil {
+		return nil
+	}
 	s := newScanner(len(o.Attributes.Raw) + len(o.Identity.Raw) + len(o.Private))
 	attributes := s.document(o.Attributes.Raw, place{marks: sensitivePaths(o.Sensitive), resource: resourceRules(o.Address.Type)})
 	s.digestsAmong(attributes)

@@ -78,12 +78,16 @@ func (p *Printer) Lines(text string) {
 
 func (p *Printer) render(arg any) any {
 	switch arg := arg.(type) {
+	case string:
+		return Escape(arg)
 	case Styled:
 		if p.colour && arg.Style != Plain && arg.Text != "" {
 			return "\x1b[" + string(arg.Style) + "m" + Escape(arg.Text) + "\x1b[0m"
 		}
 		return Escape(arg.Text)
-	case fmt.Stringer, error:
+	case fmt.Stringer:
+		return Escape(arg.String())
+	case error:
 	default:
 		if v := reflect.ValueOf(arg); v.CanInt() || v.CanUint() || v.CanFloat() {
 			return arg
@@ -125,7 +129,7 @@ func Escape(text string) string {
 func replaceUnsafe(text string, replace func(rune) string) string {
 	var b strings.Builder
 	for {
-		i := strings.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || !unicode.IsGraphic(r) })
+		i := strings.IndexFunc(text, func(r rune) bool { return (r < ' ' || r > '~') && (r == utf8.RuneError || !unicode.IsGraphic(r)) })
 		if i < 0 && b.Len() == 0 {
 			return text
 		} else if i < 0 {

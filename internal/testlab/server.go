@@ -37,9 +37,6 @@ type Server struct {
 	Client   *s3.Client
 }
 
-// MinIO is the Server that StartMinIO returns.
-type MinIO = Server
-
 // StartMinIO starts the minio on PATH, empty and on a free port, and returns
 // once it serves requests.
 func (l Lab) StartMinIO(ctx context.Context) (*Server, error) {

@@ -15,7 +15,7 @@ const MaxDepth = 256
 
 const (
 	jsonSpace  = " \t\r\n"
-	opaqueSize = 1 << 20
+	opaqueSize = 256 << 10
 )
 
 // Terraform's own decoder accepts both, and checking for them costs time.

@@ -66,7 +66,17 @@ func (d *Document) fields() map[string]gjson.Result {
 
 // Outputs returns the root module's outputs: an object whose members each have
 // a "value" and perhaps "sensitive".
-func (s *State) Outputs() gjson.Result { return s.doc.fields()["outputs"] }
+func (s *State) Outputs() gjson.Result {
+	for _, p := range s.doc.pieces {
+		if p.role != Field {
+			continue
+		}
+		if name, value := p.Member(); name == "outputs" {
+			return value
+		}
+	}
+	return gjson.Result{}
+}
 
 // Holds reports whether the state has an object within target, or an output of
 // that name.

@@ -117,18 +117,39 @@ type version struct {
 // stops early if ctx ends.
 func (t *Timeline) forward(ctx context.Context, snapshots []*snapshot.Snapshot) iter.Seq[version] {
 	return func(yield func(version) bool) {
-		reader := t.archive.NewReader()
-		for i, s := range snapshots {
-			// Each chunk is authenticated, and the last version rests on most of them.
-			state, err := t.read(ctx, reader, s, i == len(snapshots)-1)
-			switch {
-			case ctx.Err() != nil:
-				return
-			case err != nil:
-				t.skip(s, err)
-			case !yield(version{s, state}):
-				return
+		ctx, stop := context.WithCancel(ctx)
+		decoded := make(chan version, readAhead(snapshots))
+		go t.decode(ctx, snapshots, decoded)
+		for v := range decoded {
+			if ctx.Err() == nil && !yield(v) {
+				stop()
 			}
+		}
+		stop()
+	}
+}
+
+// readAhead returns how many versions may be decoded before they are needed.
+func readAhead(snapshots []*snapshot.Snapshot) int {
+	var total int64
+	for _, s := range snapshots {
+		total += s.Weight()
+	}
+	return min(len(snapshots), int(int64(len(snapshots))*window/4/(total+1)))
+}
+
+func (t *Timeline) decode(ctx context.Context, snapshots []*snapshot.Snapshot, decoded chan<- version) {
+	defer close(decoded)
+	reader := t.archive.NewReader()
+	for i, s := range snapshots {
+		// Each chunk is authenticated, and the last version rests on most of them.
+		switch state, err := t.read(ctx, reader, s, i == len(snapshots)-1); {
+		case ctx.Err() != nil:
+			return
+		case err != nil:
+			t.skip(s, err)
+		default:
+			decoded <- version{s, state}
 		}
 	}
 }

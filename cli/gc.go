@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"os"
+	"runtime/debug"
+)
+
+// gcPolicy is how far the heap may grow beyond what is live, in percent.
+type gcPolicy int
+
+const (
+	hasty  gcPolicy = 100 // a query is over in milliseconds
+	frugal gcPolicy = 25  // a recorder shares its machine for months
+)
+
+// ballast is never touched, so it takes no memory. It keeps a small heap from
+// being collected over and over, for which the runtime has no setting.
+var ballast []byte //nolint:unused // Being there is its use.
+
+func (p gcPolicy) apply() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(-1) // or the ballast itself would start a collection
+		ballast = make([]byte, 24<<20)
+		debug.SetGCPercent(int(p))
+	}
+}
