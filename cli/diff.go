@@ -90,7 +90,7 @@ func (a *app) diff(ctx context.Context, opts diffOptions, args []string) error {
 	default:
 		a.out.Linef("%s %s", terminal.Faint.Of("from"), from)
 		a.out.Linef("%s   %s", terminal.Faint.Of("to"), to)
-		printReport(a.out, from, to, report)
+		printReport(a.out, report, metadataChanges(from, to)...)
 	}
 	if err == nil && opts.exitCode && !report.Empty() {
 		return errFound

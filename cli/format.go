@@ -32,6 +32,7 @@ type snapshotJSON struct {
 	Version      string          `json:"version_id,omitempty"`
 	Via          snapshot.Via    `json:"via,omitempty"`
 	Intermediate bool            `json:"intermediate"`
+	RestoreOf    *snapshot.ID    `json:"restore_of,omitempty"`
 	Lock         *lockJSON       `json:"lock,omitempty"`
 	Changes      *diff.Counts    `json:"changes,omitempty"` // of its whole run
 }
@@ -48,6 +49,9 @@ func newSnapshotJSON(s *snapshot.Snapshot) snapshotJSON {
 		ID: s.ID, State: s.State.Name, Serial: s.Serial, Lineage: s.Lineage, SHA256: s.SHA256, Size: s.Size, Instances: s.Instances,
 		Format: s.Format, Defect: s.Defect, Tool: s.Tool, Written: s.Written.UTC(), Seen: s.Seen.UTC(), Version: s.Version, Via: s.Via,
 		Intermediate: s.Intermediate,
+	}
+	if s.Restore != nil {
+		j.RestoreOf = &s.Restore.Snapshots[0]
 	}
 	if l := s.Lock; l != nil {
 		j.Lock = &lockJSON{ID: l.ID, Who: l.Who, Operation: l.Operation, Acquired: l.Acquired.UTC()}
@@ -134,6 +138,9 @@ func instances(s *snapshot.Snapshot) string {
 
 // holder returns who wrote a snapshot, and with what command, where known.
 func holder(s *snapshot.Snapshot) (who, operation string) {
+	if s.Restore != nil {
+		return s.Restore.Who, "restore"
+	}
 	if s.Lock == nil {
 		return "", ""
 	}

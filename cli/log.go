@@ -215,6 +215,9 @@ func runNotes(run snapshot.Run, gaps map[*snapshot.Snapshot]snapshot.Gap) string
 	if run.Result().Via == snapshot.ViaBackup {
 		notes = append(notes, "from a backup file")
 	}
+	if restore := run.Result().Restore; restore != nil {
+		notes = append(notes, strings.TrimSpace(fmt.Sprintf("restored %s %s", restore.Snapshots[0], restore.Detail)))
+	}
 	if len(run) > 1 {
 		notes = append(notes, count(len(run), "snapshot"))
 	}

@@ -28,7 +28,7 @@ func actionStyle(action diff.Action) terminal.Style {
 func sign(action diff.Action) terminal.Styled { return actionStyle(action).Of(action.Symbol()) }
 
 // printReport prints a diff in the manner of a plan.
-func printReport(p *terminal.Printer, from, to *side, report *diff.Report) {
+func printReport(p *terminal.Printer, report *diff.Report, notes ...string) {
 	spaced := true
 	for _, entries := range [][]diff.Entry{report.Changes, report.Outputs} {
 		for _, e := range entries {
@@ -39,7 +39,10 @@ func printReport(p *terminal.Printer, from, to *side, report *diff.Report) {
 			spaced = len(e.Attributes) > 0
 		}
 	}
-	if notes := metadataChanges(from, to, report); len(notes) > 0 {
+	for _, c := range report.Providers {
+		notes = append(notes, fmt.Sprintf("%s -> %s (%s)", c.Before, c.After, count(c.Resources, "resource")))
+	}
+	if len(notes) > 0 {
 		p.Linef("")
 		for _, note := range notes {
 			p.Linef("%s %s", sign(diff.Changed), note)
@@ -103,10 +106,7 @@ func printLines(p *terminal.Printer, old, next []string) {
 	}
 }
 
-func metadataChanges(from, to *side, report *diff.Report) (notes []string) {
-	for _, c := range report.Providers {
-		notes = append(notes, fmt.Sprintf("%s -> %s (%s)", c.Before, c.After, count(c.Resources, "resource")))
-	}
+func metadataChanges(from, to *side) (notes []string) {
 	for _, field := range [][3]string{
 		{"lineage", from.state.Lineage, to.state.Lineage},
 		{"terraform_version", from.state.Tool, to.state.Tool},
@@ -140,7 +140,7 @@ func (a *app) printMarkdown(from, to *side, report *diff.Report) {
 	p := terminal.NewPrinter(&body)
 	p.Linef("# from %s", from)
 	p.Linef("# to   %s", to)
-	printReport(p, from, to, report)
+	printReport(p, report, metadataChanges(from, to)...)
 	_ = p.Flush() // A Builder cannot fail.
 
 	fence := "```"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfblackbox/tfblackbox/internal/restore"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -37,7 +38,7 @@ refused for safety.`
 var (
 	errFound    = errors.New("") // the output has said what
 	errReported = errors.New("") // an error that the output has described
-	errRefused  = errors.New("refused")
+	errRefused  = restore.ErrRefused
 )
 
 // Main runs the command line and returns the exit code.
@@ -65,6 +66,7 @@ func (a *app) command() *cobra.Command {
 	}{
 		{"Record:", frugal, []*cobra.Command{a.watchCommand(), a.snapshotCommand()}},
 		{"Read:", hasty, []*cobra.Command{a.statusCommand(), a.logCommand(), a.diffCommand(), a.showCommand(), a.blameCommand(), a.searchCommand(), a.exportCommand()}},
+		{"Repair:", hasty, []*cobra.Command{a.restoreCommand(), a.locksCommand(), a.unlockCommand()}},
 		{"Maintain:", frugal, []*cobra.Command{a.verifyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

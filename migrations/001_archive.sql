@@ -13,6 +13,7 @@ CREATE TABLE journal (
   event  TEXT NOT NULL, -- JSON; empty for a snapshot, whose row is the entry
   hash   BLOB NOT NULL
 ) STRICT;
+CREATE INDEX events ON journal (event ->> 'state', event ->> 'action') WHERE event != '';
 
 CREATE TABLE states (
   id    INTEGER PRIMARY KEY,
@@ -57,6 +58,7 @@ CREATE TABLE chunks (
 CREATE TABLE locks (
   state     INTEGER NOT NULL REFERENCES states,
   key       TEXT NOT NULL,
+  kind      TEXT NOT NULL,
   acquired  INTEGER NOT NULL,
   until     INTEGER NOT NULL, -- the last moment at which it may have been held
   status    TEXT NOT NULL,

@@ -2,7 +2,10 @@ package snapshot
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"github.com/tfblackbox/tfblackbox/internal/backend"
 )
 
 // History is everything recorded about one state.
@@ -10,6 +13,7 @@ type History struct {
 	State     State
 	Snapshots []*Snapshot // oldest first, deletions included
 	Locks     []Lock      // oldest first
+	Restores  []Event     // to this state, oldest first, whether or not they succeeded
 }
 
 // History returns a state's history, without its contents.
@@ -23,15 +27,32 @@ func (a *Archive) History(ctx context.Context, state State) (*History, error) {
 		for i := range snapshots {
 			h.Snapshots = append(h.Snapshots, &snapshots[i])
 		}
-		h.Locks, err = locksSince(ctx, q, state.Location, time.Time{})
+		if h.Locks, err = locksSince(ctx, q, state.Location, time.Time{}); err != nil {
+			return err
+		}
+		h.Restores, err = events(ctx, q, `AND event ->> 'state' = ? AND event ->> 'action' = ?`, state.String(), Restore)
 		return err
 	})
+	for i, restore := range h.Restores {
+		if at := slices.IndexFunc(h.Snapshots, func(s *Snapshot) bool { return s.SHA256 == restore.SHA256 && s.Seen.After(restore.At) }); at >= 0 {
+			h.Snapshots[at].Restore = &h.Restores[i]
+		}
+	}
 	for i, s := range h.Snapshots {
 		if s.Lock = h.writer(s); i > 0 && s.Lock != nil && s.HasContent() {
 			h.Snapshots[i-1].Intermediate = h.Snapshots[i-1].Lock == s.Lock
 		}
 	}
 	return h, err
+}
+
+// HistoryAt is History for a location that may have none.
+func (a *Archive) HistoryAt(ctx context.Context, location backend.Location) (*History, error) {
+	state, err := findState(ctx, a.reader, location)
+	if state == nil {
+		return &History{State: State{Location: location}}, err
+	}
+	return a.History(ctx, *state)
 }
 
 // Run is the snapshots written under one lock, oldest first. Where no lock was

@@ -28,10 +28,18 @@ type Action string
 const (
 	Export Action = "export"
 	Reveal Action = "reveal"
+	Unlock Action = "unlock"
+	// Restore comes before the write. Its snapshots are the one restored and, if
+	// there was one, the one replaced.
+	Restore       Action = "restore"
+	RestoreFailed Action = "restore-failed"
 	// Reseal is written by the first entry after the journal's end was found
 	// altered. Without it, that entry's new seal would hide the damage.
 	Reseal Action = "reseal"
 )
+
+// RestoreOperation is the Operation of the lock that a restore takes.
+const RestoreOperation = "tfblackbox-restore"
 
 // Event is a journal entry other than a snapshot.
 type Event struct {
@@ -40,6 +48,8 @@ type Event struct {
 	State     string    `json:"state,omitempty"`
 	Snapshots []ID      `json:"snapshots,omitempty"`
 	Detail    string    `json:"detail,omitempty"`
+	Revision  string    `json:"revision,omitempty"` // as it was typed
+	SHA256    Digest    `json:"sha256,omitzero"`    // of what a restore writes
 	At        time.Time `json:"-"`
 }
 
@@ -62,8 +72,10 @@ func (tx *Tx) Log(e Event) error {
 }
 
 // Events returns the journal's events, oldest first.
-func (a *Archive) Events(ctx context.Context) ([]Event, error) {
-	entries, err := all(ctx, a.reader, (*entry).fields, selectEntries+`WHERE event != '' ORDER BY seq`)
+func (a *Archive) Events(ctx context.Context) ([]Event, error) { return events(ctx, a.reader, "") }
+
+func events(ctx context.Context, q querier, conditions string, args ...any) ([]Event, error) {
+	entries, err := all(ctx, q, (*entry).fields, selectEntries+`INDEXED BY events WHERE event != '' `+conditions+` ORDER BY seq`, args...)
 	if err != nil {
 		return nil, err
 	}

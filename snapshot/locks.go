@@ -32,11 +32,11 @@ type Lock struct {
 var UntilFurtherNotice = time.Unix(0, math.MaxInt64)
 
 const selectLocks = `
-	SELECT key, acquired, until, status, malformed, l.id, operation, who, tool
+	SELECT key, kind, acquired, until, status, malformed, l.id, operation, who, tool
 	FROM locks l JOIN states t ON t.id = l.state WHERE name = ? AND store = ? `
 
 func (l *Lock) fields() []any {
-	return []any{&l.Key, nanos{&l.Acquired}, nanos{&l.Until}, &l.Status, &l.Malformed, &l.ID, &l.Operation, &l.Who, &l.Version}
+	return []any{&l.Key, &l.Kind, nanos{&l.Acquired}, nanos{&l.Until}, &l.Status, &l.Malformed, &l.ID, &l.Operation, &l.Who, &l.Version}
 }
 
 // PutLock records a lock, or what has since become of it. A release is final.
@@ -49,8 +49,8 @@ func (tx *Tx) PutLock(location backend.Location, l Lock) error {
 		return err
 	}
 	return tx.exec(`
-		INSERT INTO locks (state, key, acquired, until, status, malformed, id, operation, who, tool)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+		INSERT INTO locks (state, key, kind, acquired, until, status, malformed, id, operation, who, tool)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET until = excluded.until, status = excluded.status WHERE status != 'released'`,
 		append([]any{state.id}, l.fields()...)...)
 }

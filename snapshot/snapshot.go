@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"path"
 	"strconv"
 	"time"
 
@@ -48,6 +49,15 @@ func (d Digest) String() string { return hex.EncodeToString(d[:]) }
 
 // MarshalText makes a Digest a string in JSON and in logs.
 func (d Digest) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (d *Digest) UnmarshalText(text []byte) error {
+	if len(text) != hex.EncodedLen(len(d)) {
+		return fmt.Errorf("a hash has %d hex digits, not %d", hex.EncodedLen(len(d)), len(text))
+	}
+	_, err := hex.Decode(d[:], text)
+	return err
+}
 
 // Scan reads a Digest from the database. One of the wrong length comes out
 // wrong, and fails whatever check it is for.
@@ -96,8 +106,9 @@ type Snapshot struct {
 	Size    int64
 
 	// History fills these in.
-	Lock         *Lock // the lock it was written under, if that is known
-	Intermediate bool  // a later snapshot belongs to the same run
+	Lock         *Lock  // the lock it was written under, if that is known
+	Restore      *Event // the restore that wrote it, if this archive did
+	Intermediate bool   // a later snapshot belongs to the same run
 
 	seq   int64 // its journal entry
 	novel int64 // bytes that it does not share with the one stored before it
@@ -105,6 +116,11 @@ type Snapshot struct {
 
 // HasContent reports whether there are bytes to read, if only zero of them.
 func (s *Snapshot) HasContent() bool { return s.Format != Deleted }
+
+// Restorable reports whether s is a state that some release of Terraform could use.
+func (s *Snapshot) Restorable() bool {
+	return s.Format.Whole() || s.Format == tfstate.Unknown && s.IsState()
+}
 
 // HasSerial reports whether Serial and Lineage come from the content.
 func (s *Snapshot) HasSerial() bool { return s.Format.Whole() || s.Lineage != "" }
@@ -142,6 +158,10 @@ type State struct {
 	id  int64
 	tip sql.NullInt64
 }
+
+// Errored reports whether this is where Terraform leaves a state that it could
+// not save to its backend.
+func (s State) Errored() bool { return path.Base(s.Name) == "errored.tfstate" }
 
 const selectStates = `SELECT id, store, name, tip FROM states `
 

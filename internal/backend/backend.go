@@ -1,5 +1,5 @@
 // Package backend defines how states are listed and read from where Terraform
-// keeps them. Nothing here writes or takes a lock.
+// keeps them. A Backend never writes or takes a lock; a Writer does.
 package backend
 
 import (
@@ -165,23 +165,34 @@ type Version struct {
 type Lock struct {
 	tfstate.LockInfo // empty if it is malformed or unreadable
 
+	Kind      LockKind
 	Key       string    // tells this holding from all others of the same lock
 	Acquired  time.Time // by the clock that dates the state's versions
 	Malformed bool
 	Leftover  bool // its holder is gone, and it blocks nothing
 }
 
+// LockKind is a mechanism of locking.
+type LockKind string
+
+// The mechanisms.
+const (
+	FileLock   LockKind = "local"
+	ObjectLock LockKind = "tflock"
+	TableLock  LockKind = "dynamodb"
+)
+
 // MaxLockSize bounds what is read of a lock. Real ones have 200 bytes.
 const MaxLockSize = 64 << 10
 
 // ReadLock parses a lock file or object.
-func ReadLock(r io.Reader, key string, acquired time.Time) (*Lock, error) {
+func ReadLock(r io.Reader, kind LockKind, key string, acquired time.Time) (*Lock, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxLockSize))
 	if err != nil {
 		return nil, err
 	}
 	info, ok := tfstate.ParseLockInfo(data)
-	return &Lock{LockInfo: info, Key: key, Acquired: acquired, Malformed: !ok}, nil
+	return &Lock{LockInfo: info, Kind: kind, Key: key, Acquired: acquired, Malformed: !ok}, nil
 }
 
 // Cause drops the system call and the path from a file error, for messages that

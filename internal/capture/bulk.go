@@ -11,13 +11,17 @@ import (
 
 // Bulk reads, as opposed to those that follow an event, share these limits.
 const (
-	maxReads  = 24      // requests in flight
-	readBytes = 6 << 20 // bytes read and not yet parsed, or else two states of any size
+	maxReads  = 24       // requests in flight
+	readBytes = 6 << 20  // bytes read and not yet parsed, or else two states
+	soloSize  = 16 << 20 // above this, only one
 )
 
 // reserve waits for room to read size bytes in bulk.
 func (r *Recorder) reserve(ctx context.Context, size int64) (release func(), err error) {
 	weight := min(size, readBytes/2)
+	if size > soloSize {
+		weight = readBytes
+	}
 	if err := r.reading.Acquire(ctx, weight); err != nil {
 		return func() {}, err
 	}

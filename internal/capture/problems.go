@@ -22,6 +22,7 @@ const maxProblems = 1000
 // meeting it again.
 type problems struct {
 	recorder *Recorder
+	unlisted bool // they are not saved
 
 	mu        sync.Mutex
 	source    snapshot.Source
@@ -173,7 +174,7 @@ func (p *problems) save() {
 	changed := p.changed
 	p.changed = false
 	p.mu.Unlock()
-	if !changed {
+	if !changed || p.unlisted {
 		return
 	}
 	p.recorder.submit(job{

@@ -47,6 +47,13 @@ type s3Syntax struct {
 	RoleARN         string         `hcl:"role_arn,optional"`
 	ExternalID      string         `hcl:"external_id,optional"`
 	WorkspacePrefix string         `hcl:"workspace_key_prefix,optional"`
+
+	UseLockfile   bool           `hcl:"use_lockfile,optional"`
+	Table         string         `hcl:"dynamodb_table,optional"`
+	TableEndpoint *hcl.Attribute `hcl:"dynamodb_endpoint"`
+	Encrypt       bool           `hcl:"encrypt,optional"`
+	KMSKeyID      string         `hcl:"kms_key_id,optional"`
+	ACL           string         `hcl:"acl,optional"`
 }
 
 // parser gathers every mistake in a file, so that one attempt shows them all.
@@ -87,6 +94,8 @@ func (p *parser) source(s sourceSyntax) Source {
 		source.S3 = s3.Options{
 			Endpoint: setting(p, rest.Endpoint, parseEndpoint), Region: rest.Region, Profile: rest.Profile,
 			RoleARN: rest.RoleARN, ExternalID: rest.ExternalID, WorkspacePrefix: rest.WorkspacePrefix,
+			Locking: s3.Locking{Lockfile: rest.UseLockfile, Table: rest.Table, Endpoint: setting(p, rest.TableEndpoint, parseEndpoint)},
+			Storage: s3.Storage{Encrypt: rest.Encrypt, KMSKeyID: rest.KMSKeyID, ACL: rest.ACL},
 		}
 		return source
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -59,4 +60,38 @@ func (s Source) Open(ctx context.Context, archiveDir string) (backend.Backend, e
 		return nil, err
 	}
 	return local.New(s.Name, append(slices.Clone(s.Exclude), archiveDir, filepath.Join(archiveDir, "archive.db*"))...)
+}
+
+// Reach returns the source at a recorded location, and whether the configuration
+// or the environment still leads to its store.
+func (c *Config) Reach(ctx context.Context, location backend.Location) (Source, bool) {
+	source, err := c.Source(location.Name)
+	if err != nil || !source.IsS3() {
+		return source, err == nil && location.Store == ""
+	}
+	b, err := s3.New(ctx, source.Name, source.S3)
+	return source, err == nil && b.Store() == location.Store
+}
+
+// Locks returns the locks on the source's states, those in its table included.
+func (s Source) Locks(ctx context.Context) ([]backend.LockedState, error) {
+	if !s.IsS3() {
+		b, err := local.New(s.Name, s.Exclude...)
+		if err != nil {
+			return nil, err
+		}
+		return backend.Locks(ctx, b)
+	}
+	b, err := s3.New(ctx, s.Name, s.S3)
+	if err != nil {
+		return nil, err
+	}
+	locks, listErr := backend.Locks(ctx, b)
+	table, err := b.Table()
+	if table != nil {
+		var more []backend.LockedState
+		more, _, err = table.Contents(ctx)
+		locks = append(locks, more...)
+	}
+	return locks, errors.Join(listErr, err)
 }

@@ -126,11 +126,10 @@ func cuts(from, to route) (list [][2]route) {
 	return list
 }
 
-// check refuses what would be more than an address once pasted: states are
-// untrusted, and nothing validates the names in them.
+// check refuses what would be more than an address once pasted.
 func (m Move) check() error {
 	for _, address := range []string{m.From, m.To} {
-		if target, err := tfstate.ParseTarget(address); err != nil || string(target) != address {
+		if !tfstate.IsAddress(address) {
 			return fmt.Errorf("the state holds an invalid address, %q", address)
 		}
 	}

@@ -123,6 +123,13 @@ func ParseTarget(s string) (Target, error) {
 	return Target(b.String()), nil
 }
 
+// IsAddress reports whether text is an address and nothing more, so that it can
+// be pasted into a configuration. Nothing validates the names in a state.
+func IsAddress(text string) bool {
+	target, err := ParseTarget(text)
+	return err == nil && string(target) == text
+}
+
 // Contains reports whether a is the target or lies within it.
 func (t Target) Contains(a Address) bool { return within(a.Instance(), string(t)) }
 

@@ -15,7 +15,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -100,14 +99,21 @@ func (d *Dir) State() (string, error) {
 // Holds reports whether location is the directory's state. If the directory
 // names no endpoint, the environment chose one, and any store may be it.
 func (d *Dir) Holds(location backend.Location) bool {
-	if name, err := d.State(); err != nil || name != location.Name {
+	name, err := d.State()
+	return err == nil && name == location.Name && (d.Uses(location, false) || d.Backend.Type == "local" && location.Store == "")
+}
+
+// Uses reports whether location is the S3 state of any of the directory's
+// workspaces. With anyStore, only its name counts.
+func (d *Dir) Uses(location backend.Location, anyStore bool) bool {
+	settings := d.Backend.S3()
+	bucket, key := s3.Split(location.Name)
+	workspace, _, _ := strings.Cut(strings.TrimPrefix(key, settings.WorkspacePrefix+"/"), "/")
+	if d.Backend.Type != "s3" || bucket != settings.Bucket || key != settings.Key && key != settings.KeyFor(workspace) {
 		return false
 	}
-	if d.Backend.Type == "local" {
-		return location.Store == ""
-	}
-	endpoint, err := s3.ParseEndpoint(d.Backend.S3().Endpoint)
-	return err != nil || s3.StoreOf(endpoint) == location.Store
+	endpoint, err := s3.ParseEndpoint(settings.Endpoint)
+	return anyStore || err != nil || s3.StoreOf(endpoint) == location.Store
 }
 
 // Source returns a source for the directory's state. In S3, that covers all of
@@ -129,27 +135,37 @@ func (d *Dir) Source(ctx context.Context, cfg *config.Config) (config.Source, er
 	o.Region, o.Profile = cmp.Or(o.Region, settings.Region), cmp.Or(o.Profile, settings.Profile)
 	o.RoleARN, o.ExternalID = cmp.Or(o.RoleARN, settings.RoleARN), cmp.Or(o.ExternalID, settings.ExternalID)
 	o.WorkspacePrefix = settings.WorkspacePrefix
+	o.Storage = s3.Storage{Encrypt: settings.Encrypt, KMSKeyID: settings.KMSKeyID, ACL: settings.ACL}
+	o.Locking = s3.Locking{Lockfile: settings.UseLockfile, Table: settings.DynamoDBTable, Endpoint: o.Locking.Endpoint}
 	if settings.Endpoint != "" {
-		o.Endpoint, err = d.vouchedEndpoint(ctx, cfg, settings)
+		o.Endpoint, err = d.vouched(ctx, cfg, settings.Endpoint, "AWS_ENDPOINT_URL_S3")
+	}
+	if settings.DynamoDBTable != "" && settings.DynamoDBEndpoint != "" {
+		o.Locking.Endpoint, o.Locking.Unreachable = d.vouched(ctx, cfg, settings.DynamoDBEndpoint, "AWS_ENDPOINT_URL_DYNAMODB")
 	}
 	return source, err
 }
 
-// vouchedEndpoint returns the user's own spelling of the directory's endpoint.
-func (d *Dir) vouchedEndpoint(ctx context.Context, cfg *config.Config, settings tfconfig.S3) (string, error) {
-	wanted, err := s3.ParseEndpoint(settings.Endpoint)
+// vouched returns the user's own spelling of an endpoint that the directory names.
+func (d *Dir) vouched(ctx context.Context, cfg *config.Config, endpoint, variable string) (string, error) {
+	wanted, err := s3.ParseEndpoint(endpoint)
 	if err != nil {
 		return "", fmt.Errorf("the backend of %s: %w", d.Path, err)
 	}
-	// The empty one stands for the environment's, or else for AWS itself.
-	for _, source := range append(slices.Clone(cfg.Sources), config.Source{}) {
-		bucket, err := s3.Connect(ctx, settings.Bucket, s3.Options{Endpoint: source.S3.Endpoint})
-		if err == nil && bucket.Store() == s3.StoreOf(wanted) {
-			return source.S3.Endpoint, nil
+	if s3.StoreOf(wanted) == "" { // AWS's own, which the region leads to
+		return "", nil
+	}
+	named := s3.EnvironmentEndpoints(ctx)
+	for _, source := range cfg.Sources {
+		named = append(named, source.S3.Endpoint, source.S3.Locking.Endpoint)
+	}
+	for _, own := range named {
+		if u, err := s3.ParseEndpoint(own); err == nil && s3.StoreOf(u) == s3.StoreOf(wanted) {
+			return own, nil
 		}
 	}
-	return "", fmt.Errorf("%s keeps its state at %s://%s, which is not contacted on that directory's word alone; if it is yours, set AWS_ENDPOINT_URL_S3 to it",
-		d.Path, wanted.Scheme, wanted.Host)
+	return "", fmt.Errorf("the backend of %s is at %s://%s, which is not contacted on that directory's word alone; if it is yours, set %s to it",
+		d.Path, wanted.Scheme, wanted.Host, variable)
 }
 
 // Chosen reports whether a backend or a workspace has been chosen there.

@@ -109,7 +109,7 @@ func (d *Dir) Lock(key, who string) (unlock func()) {
 	f, err := os.OpenFile(d.prepare(key), os.O_RDWR|os.O_CREATE, 0o600)
 	Must(d.t, err)
 	// A process cannot see its own POSIX locks, but it does see this kind.
-	Must(d.t, unix.FcntlFlock(f.Fd(), setOpenFileLock, &unix.Flock_t{Type: unix.F_WRLCK}))
+	Must(d.t, unix.FcntlFlock(f.Fd(), local.SetOpenFileLock, &unix.Flock_t{Type: unix.F_WRLCK}))
 	d.Put(local.LockInfoPath(key), LockInfo(who))
 	return func() {
 		d.Delete(local.LockInfoPath(key))

@@ -40,7 +40,7 @@ func (b *Backend) Lock(_ context.Context, name string) (*backend.Lock, error) {
 	case err != nil:
 		return nil, err
 	case held && (lock == nil || lock.Malformed):
-		return new(backend.Lock), nil
+		return &backend.Lock{Kind: backend.FileLock}, nil
 	case held:
 		return lock, nil
 	}
@@ -63,7 +63,7 @@ func (b *Backend) lockInfo(name string) *backend.Lock {
 		return nil
 	}
 	// It has mode 0600. If it is another user's, we still learn when it was taken.
-	lock := &backend.Lock{Key: stamp(info), Acquired: info.ModTime(), Malformed: info.Size() == 0}
+	lock := &backend.Lock{Kind: backend.FileLock, Key: stamp(info), Acquired: info.ModTime(), Malformed: info.Size() == 0}
 	f, info, err := b.open(LockInfoPath(name))
 	if absent(err) {
 		return nil
@@ -71,7 +71,7 @@ func (b *Backend) lockInfo(name string) *backend.Lock {
 		return lock
 	}
 	defer f.Close()
-	if read, err := backend.ReadLock(f, stamp(info), info.ModTime()); err == nil {
+	if read, err := backend.ReadLock(f, backend.FileLock, stamp(info), info.ModTime()); err == nil {
 		if lock = read; !lock.Malformed {
 			lock.Key = lock.ID
 		}

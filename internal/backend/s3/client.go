@@ -35,6 +35,8 @@ type Options struct {
 	ExternalID string
 
 	WorkspacePrefix string // the backend's workspace_key_prefix
+	Locking         Locking
+	Storage         Storage
 }
 
 // patience is how long a server may say nothing, before or during a reply.

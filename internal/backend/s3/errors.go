@@ -14,13 +14,14 @@ import (
 
 // advice says what to try for each error code that has a known remedy.
 var advice = map[string]string{ //nolint:gosec // Error codes, not credentials.
-	"AccessDenied":          "see the permissions in docs/s3.md",
-	"InvalidAccessKeyId":    "check the AWS credentials",
-	"SignatureDoesNotMatch": "check the AWS credentials",
-	"ExpiredToken":          "renew the AWS credentials",
-	"NoSuchBucket":          "check the bucket's name and the endpoint",
-	"InvalidObjectState":    "it is in an archive storage class; restore it in S3 first",
-	"SlowDown":              "the server is throttling requests",
+	"AccessDenied":              "see the permissions in docs/s3.md",
+	"InvalidAccessKeyId":        "check the AWS credentials",
+	"SignatureDoesNotMatch":     "check the AWS credentials",
+	"ExpiredToken":              "renew the AWS credentials",
+	"NoSuchBucket":              "check the bucket's name and the endpoint",
+	"InvalidObjectState":        "it is in an archive storage class; restore it in S3 first",
+	"ResourceNotFoundException": "check the table's name and the region",
+	"SlowDown":                  "the server is throttling requests",
 }
 
 // explained is an SDK error without the request ids and layers of wrapping,

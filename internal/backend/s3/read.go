@@ -92,5 +92,5 @@ func readLock(object *backend.Object, err error) (*backend.Lock, error) {
 		return nil, err
 	}
 	defer object.Close()
-	return backend.ReadLock(object, object.Version, object.Modified)
+	return backend.ReadLock(object, backend.ObjectLock, object.Version, object.Modified)
 }

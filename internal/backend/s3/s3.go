@@ -24,6 +24,8 @@ type Backend struct {
 
 	prefix     string // a key or a directory, without a trailing slash
 	workspaces string // with a trailing slash
+	locking    Locking
+	storage    Storage
 }
 
 var (
@@ -38,7 +40,10 @@ func New(ctx context.Context, source string, opts Options) (*Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
-	return &Backend{Bucket: bucket, prefix: strings.TrimSuffix(prefix, "/"), workspaces: cmp.Or(opts.WorkspacePrefix, "env:") + "/"}, nil
+	return &Backend{
+		Bucket: bucket, locking: opts.Locking, storage: opts.Storage,
+		prefix: strings.TrimSuffix(prefix, "/"), workspaces: cmp.Or(opts.WorkspacePrefix, "env:") + "/",
+	}, nil
 }
 
 // Split returns the bucket and the key of s3://bucket/key. Keys are not URLs:

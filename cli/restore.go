@@ -1,0 +1,219 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/cobra"
+
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/diff"
+	"github.com/tfblackbox/tfblackbox/internal/restore"
+	"github.com/tfblackbox/tfblackbox/internal/terminal"
+	"github.com/tfblackbox/tfblackbox/snapshot"
+)
+
+type restoreOptions struct {
+	writeOptions
+
+	addresses                  []string
+	to                         string
+	exact, force, dryRun, lock bool
+	lockTimeout                time.Duration
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var opts restoreOptions
+	cmd := &cobra.Command{
+		Use:   "restore REV",
+		Short: "Put a recorded version back, whole or in part",
+		Long: `Put a recorded version back. It shows what would change and asks, takes the
+state's real lock, records what it replaces, and writes the old content with a
+new serial, so that saved plans go stale. It ends with the command that undoes it.
+
+For a state in S3, run it in the working directory, which says how the state is
+locked. The exit code is 3 if the write was refused for safety.`,
+		Example: `  tfblackbox restore prod@~1
+  tfblackbox restore prod@12 --target module.db
+  tfblackbox restore prod --to s3://new-bucket/prod.tfstate --use-lockfile`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeStates,
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.restore(cmd.Context(), opts, args[0]) },
+	}
+	flags := cmd.Flags()
+	opts.addFlags(flags)
+	flags.StringArrayVar(&opts.addresses, "target", nil, "merge only this instance, resource or module `address` into the current state; repeatable")
+	flags.StringVar(&opts.to, "to", "", "write to this file, working directory or s3://bucket/key (`dest`)")
+	flags.BoolVar(&opts.dryRun, "dry-run", false, "show what would change, and write nothing")
+	flags.BoolVar(&opts.exact, "exact", false, "write the original bytes, old serial and all")
+	flags.BoolVar(&opts.force, "force", false, "overwrite an unrelated state, or an encrypted one whose key is not at hand")
+	flags.BoolVar(&opts.lock, "lock", true, "take the state's lock")
+	flags.DurationVar(&opts.lockTimeout, "lock-timeout", 0, "how long to wait for the lock")
+	flags.BoolVar(&opts.Lockfile, "use-lockfile", false, "the state is locked with a .tflock object")
+	a.withJSON(cmd).MarkFlagsMutuallyExclusive("exact", "target")
+	return cmd
+}
+
+type restoreReport struct {
+	*diff.Report // nil if a side cannot be read
+
+	From        snapshot.ID         `json:"from"`
+	Destination string              `json:"destination"`
+	Serial      int64               `json:"serial"`
+	Lineage     string              `json:"lineage"`
+	Fork        *diff.Report        `json:"fork,omitempty"`
+	Forgotten   []restore.Forgotten `json:"forgotten,omitempty"`
+	Returning   []string            `json:"returning,omitempty"`
+	Written     bool                `json:"written"`
+	Replaced    *momentJSON         `json:"replaced,omitempty"`
+	Snapshot    *momentJSON         `json:"snapshot,omitempty"`
+	Undo        string              `json:"undo,omitempty"`
+}
+
+func (a *app) restore(ctx context.Context, opts restoreOptions, rev string) error {
+	r, err := a.restorer(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer r.Recorder.Close()
+	plan, err := a.planRestore(ctx, r, opts, rev)
+	if err != nil {
+		return err
+	}
+	if !a.json {
+		a.printPlan(plan)
+	} else if !opts.yes && !opts.dryRun {
+		return errors.New("--json shows no preview to confirm; add --dry-run or --yes")
+	}
+	var result *restore.Result
+	if err = plan.To.Unsafe; err == nil && !opts.dryRun {
+		if err = a.confirm(ctx, opts.yes, "Write this to "+plan.To.Name+"?"); err == nil {
+			result, err = plan.Apply(ctx, opts.lockTimeout)
+		}
+	}
+	report := restoreReport{
+		Report: plan.Changes, From: plan.From.ID, Destination: plan.To.Name, Serial: plan.Serial, Lineage: plan.Lineage,
+		Fork: plan.Fork, Forgotten: plan.Forgotten, Returning: plan.Returning, Written: result != nil,
+	}
+	if result != nil {
+		report.Replaced, report.Snapshot, report.Undo = newMomentJSON(result.Before), newMomentJSON(result.After), a.undoCommand(opts, result.Before)
+	}
+	switch {
+	case a.json:
+		return errors.Join(err, a.out.JSON(report))
+	case result != nil:
+		a.printResult(report, result)
+	case err == nil:
+		a.out.Linef("\nThis was a dry run. Nothing was written.")
+	}
+	return err
+}
+
+func (a *app) planRestore(ctx context.Context, r *restore.Restorer, opts restoreOptions, rev string) (_ *restore.Plan, err error) {
+	request := restore.Request{Revision: rev, Exact: opts.exact, Force: opts.force}
+	if request.Targets, err = targets(opts.addresses...); err != nil {
+		return nil, err
+	}
+	if request.History, request.From, err = a.revision(ctx, rev); err != nil {
+		return nil, err
+	}
+	var location backend.Location
+	if opts.to != "" {
+		location, err = locate(opts.to)
+	} else {
+		location, err = r.Home(ctx, request.From)
+	}
+	if err != nil {
+		return nil, err
+	}
+	opts.NoLock = !opts.lock
+	to, err := r.Connect(ctx, location, opts.to != "", a.access(opts.Access, opts.to, snapshot.ParseRevision(rev).State))
+	if err != nil {
+		return nil, err
+	}
+	if resumed, err := r.Resumed(ctx, request.History, to.Location, rev); err != nil {
+		return nil, err
+	} else if resumed != nil && resumed != request.From {
+		a.notef("note: this restore broke off earlier, when %s meant snapshot %s; carrying on with that", rev, resumed.ID)
+		request.From = resumed
+	}
+	return r.Plan(ctx, request, to)
+}
+
+func (a *app) printPlan(plan *restore.Plan) {
+	p, warning := a.out, terminal.Yellow.Of("Warning:")
+	p.Linef("%s %s (%s)", terminal.Faint.Of("restore"), plan.From.State.Name, moment(plan.From))
+	p.Linef("%s      %s (now %s)", terminal.Faint.Of("to"), plan.To.Name, describe(&snapshot.Snapshot{Summary: plan.Current}))
+	p.Linef("%s      serial %d, lineage %s", terminal.Faint.Of("as"), plan.Serial, plan.Lineage)
+	if plan.To.Locking != "" {
+		p.Linef("%s   %s", terminal.Faint.Of("under"), plan.To.Locking)
+	}
+	if plan.Fork != nil {
+		p.Linef("\n%s the backend has moved on since this errored.tfstate was written. Restoring it whole undoes these changes; --target merges only what you name:", warning)
+		printReport(p, plan.Fork)
+		p.Linef("\nThe restore itself:")
+	}
+	if plan.Against != nil {
+		p.Linef("\nCompared with the last whole version (%s):", moment(plan.Against))
+	}
+	if plan.Changes == nil {
+		p.Linef("\n%s the changes cannot be shown: %s", warning, plan.NoChanges)
+	} else {
+		printReport(p, plan.Changes)
+	}
+	if n := len(plan.Returning); n > 0 {
+		p.Linef("\n%s %s will come back into the state. Any that was destroyed, Terraform will plan to create again:", warning, count(n, "object"))
+		for _, address := range plan.Returning {
+			p.Linef("  %s", address)
+		}
+	}
+	if n := len(plan.Forgotten); n > 0 {
+		p.Linef("\n%s Terraform will forget %s that may go on existing. To manage them again, add to the configuration:\n", warning, count(n, "object"))
+		for _, f := range plan.Forgotten {
+			if p.Lines(f.Import); f.Import == "" {
+				p.Linef("# %s has no id to import by", f.Address)
+			}
+		}
+	}
+	if plan.Exact {
+		p.Linef("\n%s --exact brings back an old serial, and with it any plan that was saved at that serial.", warning)
+	}
+	if plan.To.Caveat != "" {
+		p.Linef("\n%s %s.", warning, plan.To.Caveat)
+	}
+}
+
+func (a *app) printResult(report restoreReport, result *restore.Result) {
+	a.out.Linef("\n%s %s is at serial %d.", terminal.Green.Of("Restored."), report.Destination, report.Serial)
+	switch before := result.Before; {
+	case report.Undo != "":
+		a.out.Linef("To undo: %s", report.Undo)
+	case before != nil && before.HasContent():
+		a.out.Linef("There is nothing usable to go back to; what it held (%s) is snapshot %s.", before.Format, before.ID)
+	default:
+		a.out.Linef("There was no state before, so there is nothing to undo.")
+	}
+}
+
+// undoCommand returns the command that restores before, or "" if none could.
+func (a *app) undoCommand(opts restoreOptions, before *snapshot.Snapshot) string {
+	if before == nil || !before.Restorable() {
+		return ""
+	}
+	command := []string{"tfblackbox", "restore", before.ID.String()}
+	for _, flag := range [][2]string{
+		{"--archive", a.archiveDir}, {"--config", a.configFile}, {"--key-file", a.keyFile}, {"--passphrase-file", a.passphraseFile}, {"--dynamodb-table", opts.Table},
+	} {
+		if flag[1] != "" {
+			command = append(command, flag[:]...)
+		}
+	}
+	for i, given := range []bool{opts.exact, !opts.lock, opts.Lockfile} {
+		if given {
+			command = append(command, []string{"--exact", "--lock=false", "--use-lockfile"}[i])
+		}
+	}
+	return shellescape.QuoteCommand(command)
+}
