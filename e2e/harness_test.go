@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend/backendtest"
@@ -80,6 +81,21 @@ func (l lab) run(program string, args ...string) []byte {
 	out, err := testlab.Output(l.Command(l.t.Context(), program, args...))
 	must(l.t, err)
 	return out
+}
+
+// try runs a program, and returns its exit code and all that it printed.
+func (l lab) try(program string, args ...string) (code int, output string) {
+	cmd := l.Command(l.t.Context(), program, args...)
+	out, _ := cmd.CombinedOutput() // The code tells, and is -1 if it never ran.
+	return cmd.ProcessState.ExitCode(), string(out)
+}
+
+// exits runs a program that must end with this code, having printed text.
+func (l lab) exits(want int, text, program string, args ...string) {
+	l.t.Helper()
+	if code, out := l.try(program, args...); code != want || !strings.Contains(out, text) {
+		l.t.Fatalf("%s %q exited %d, want %d and %q:\n%s", filepath.Base(program), args, code, want, text, out)
+	}
 }
 
 func (l lab) watch(args ...string) *testlab.Watch {

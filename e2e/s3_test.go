@@ -17,7 +17,10 @@ const (
 	keyState = source + "/" + key
 )
 
-func s3Backend(server *testlab.Server) []byte {
+const lockfile = "use_lockfile = true"
+
+// s3Backend takes its DynamoDB endpoint, if it needs one, from the environment.
+func s3Backend(server *testlab.Server, bucket, locking string) []byte {
 	return fmt.Appendf(nil, `terraform {
   backend "s3" {
     bucket                      = %q
@@ -25,14 +28,14 @@ func s3Backend(server *testlab.Server) []byte {
     region                      = %q
     endpoints                   = { s3 = %q }
     use_path_style              = true
-    use_lockfile                = true
     skip_credentials_validation = true
     skip_requesting_account_id  = true
     skip_metadata_api_check     = true
     skip_region_validation      = true
+    %s
   }
 }
-`, bucket, key, testlab.Region, server.Endpoint)
+`, bucket, key, testlab.Region, server.Endpoint, locking)
 }
 
 func TestAppliesOnMinIO(t *testing.T) {
@@ -41,7 +44,7 @@ func TestAppliesOnMinIO(t *testing.T) {
 			l := newLab(t, tool, "minio")
 			server := l.minio()
 			l = l.with(server.Env()...)
-			l.write("backend.tf", s3Backend(server))
+			l.write("backend.tf", s3Backend(server, bucket, lockfile))
 			l.run(tool, "init")
 			apply := func(n int) {
 				l.write("main.tf", resources(n))
