@@ -113,3 +113,11 @@ func Sort(findings []Finding) {
 			cmp.Compare(a.Location, b.Location), a.At.Compare(b.At), cmp.Compare(a.Line, b.Line), cmp.Compare(a.ID, b.ID))
 	})
 }
+
+// Where returns the location with its line, if it has one.
+func (f Finding) Where() string {
+	if f.Line > 0 {
+		return fmt.Sprintf("%s:%d", f.Location, f.Line)
+	}
+	return f.Location
+}

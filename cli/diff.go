@@ -12,6 +12,7 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
+	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
 type diffOptions struct {
@@ -115,11 +116,14 @@ func (a *app) diffSides(ctx context.Context, args []string, run bool) (from, to 
 		}
 		return nil, nil, err
 	}
-	latest, err := h.Select("latest")
-	if run || s == latest {
-		return recordedSide(h, timeline.Before(h, s)), recordedSide(h, s), err
+	last := h.Snapshots[len(h.Snapshots)-1] // which may be a deletion
+	if latest, _ := h.Select("latest"); s == latest && snapshot.ParseRevision(arg(args, 0)).Selector == "" && arg(args, 0) != s.ID.String() {
+		s = last
 	}
-	return recordedSide(h, s), recordedSide(h, latest), err
+	if run || s == last {
+		return recordedSide(h, timeline.Before(h, s)), recordedSide(h, s), nil
+	}
+	return recordedSide(h, s), recordedSide(h, last), nil
 }
 
 func (a *app) printReplay(from, to *side, changes []diff.Change, asCommands bool) error {

@@ -73,7 +73,7 @@ func (a *app) snapshot(ctx context.Context, as string, args []string) error {
 	failed := false
 	for _, p := range result.Problems {
 		failed = failed || p.Kind.Failure()
-		a.notef("%s %s: %s", problemLabel(p), p.Subject, p.Message)
+		a.notef("%s %s: %s", problemLabel(p), p.With(), p.Message)
 	}
 	switch {
 	case a.json:

@@ -121,7 +121,7 @@ func (a *app) printStatus(report statusReport, overviews []snapshot.Overview, so
 			read.Row(s.Name, s.Store, when(s.Succeeded))
 		}
 		for _, p := range s.Problems {
-			problems.Row(problemLabel(p).Style.Of(p.Kind), p.Subject, when(p.Since), p.Message)
+			problems.Row(problemLabel(p).Style.Of(p.Kind), p.With(), when(p.Since), p.Message)
 		}
 	}
 	a.section(read)

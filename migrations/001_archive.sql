@@ -40,6 +40,7 @@ CREATE TABLE snapshots (
   tool      TEXT NOT NULL,
   instances INTEGER NOT NULL,
   managed   INTEGER NOT NULL,
+  unlocked  INTEGER NOT NULL, -- it was seen to be written without a lock
   -- The rest says how the content is stored, and is not part of the journal.
   base        INTEGER,          -- NULL for a full copy
   depth       INTEGER NOT NULL, -- deltas since the last full copy
@@ -67,6 +68,7 @@ CREATE TABLE locks (
   operation TEXT NOT NULL,
   who       TEXT NOT NULL,
   tool      TEXT NOT NULL,
+  created   INTEGER NOT NULL, -- by its holder's clock
   PRIMARY KEY (state, key)
 ) STRICT, WITHOUT ROWID;
 
@@ -86,3 +88,109 @@ CREATE TABLE sources (
   problems  TEXT NOT NULL, -- JSON
   PRIMARY KEY (store, name)
 ) STRICT, WITHOUT ROWID;
+
+-- What was seen of plans, backend caches and configuration, without any secret.
+CREATE TABLE observations (
+  id     INTEGER PRIMARY KEY,
+  store  TEXT NOT NULL,
+  name   TEXT NOT NULL,
+  aspect TEXT NOT NULL,
+  dir    TEXT NOT NULL,
+  topic  TEXT NOT NULL,
+  since  INTEGER NOT NULL,
+  until  INTEGER NOT NULL, -- zero while it holds
+  sealed BLOB NOT NULL
+) STRICT;
+
+CREATE INDEX observations_of ON observations (name);
+CREATE INDEX observations_in ON observations (dir);
+CREATE INDEX observations_on ON observations (topic) WHERE topic != '';
+
+-- The tables below are derived from those above, and can be made again.
+
+CREATE TABLE dossiers (
+  state   INTEGER PRIMARY KEY REFERENCES states,
+  edition INTEGER NOT NULL,
+  sealed  BLOB NOT NULL
+) STRICT;
+
+-- The objects that each state has ever held, by keyed hash.
+CREATE TABLE objects (
+  state INTEGER NOT NULL,
+  key   INTEGER NOT NULL,
+  held  INTEGER NOT NULL, -- how many times it does now
+  PRIMARY KEY (state, key)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX holders ON objects (key);
+
+CREATE TABLE findings (
+  id       TEXT NOT NULL UNIQUE,
+  kind     TEXT NOT NULL, -- with store and name, the subject that it was derived for
+  store    TEXT NOT NULL,
+  name     TEXT NOT NULL,
+  rule     TEXT NOT NULL,
+  severity INTEGER NOT NULL,
+  open     INTEGER NOT NULL,
+  secret   TEXT NOT NULL,
+  sealed   BLOB NOT NULL
+) STRICT;
+
+CREATE INDEX findings_of ON findings (name);
+
+-- The subjects whose findings are out of date.
+CREATE TABLE due (
+  kind    TEXT NOT NULL,
+  store   TEXT NOT NULL,
+  name    TEXT NOT NULL,
+  at      INTEGER NOT NULL,
+  changed INTEGER NOT NULL,
+  marks   INTEGER NOT NULL DEFAULT (random() >> 1),
+  PRIMARY KEY (kind, store, name)
+) STRICT, WITHOUT ROWID;
+
+-- Inserting into this view makes a subject due.
+CREATE VIEW changes AS SELECT kind, store, name FROM due WHERE changed;
+
+-- +goose StatementBegin
+CREATE TRIGGER change INSTEAD OF INSERT ON changes BEGIN
+  INSERT INTO due (kind, store, name, at, changed) VALUES (new.kind, new.store, new.name, 0, 1)
+  ON CONFLICT DO UPDATE SET at = 0, changed = 1, marks = marks + 1;
+END;
+
+CREATE TRIGGER snapshot_added AFTER INSERT ON snapshots BEGIN
+  INSERT INTO changes SELECT 'state', store, name FROM states WHERE id = new.state;
+END;
+
+CREATE TRIGGER event_logged AFTER INSERT ON journal WHEN new.event != '' AND new.event ->> 'action' IN ('restore', 'run') BEGIN
+  INSERT INTO changes SELECT 'state', store, name FROM states WHERE new.event ->> 'state' IN (name, store || ':' || name);
+END;
+
+CREATE TRIGGER lock_added AFTER INSERT ON locks BEGIN
+  INSERT INTO changes SELECT 'state', store, name FROM states WHERE id = new.state;
+END;
+
+CREATE TRIGGER lock_ended AFTER UPDATE ON locks WHEN new.status != old.status BEGIN
+  INSERT INTO changes SELECT 'state', store, name FROM states WHERE id = new.state;
+END;
+
+CREATE TRIGGER observation_added AFTER INSERT ON observations BEGIN
+  INSERT INTO changes SELECT 'dir', new.store, new.dir WHERE new.dir != '' UNION SELECT 'state', new.store, new.name WHERE new.dir = '';
+END;
+
+CREATE TRIGGER observation_ended AFTER UPDATE ON observations BEGIN
+  INSERT INTO changes SELECT 'dir', new.store, new.dir WHERE new.dir != '' UNION SELECT 'state', new.store, new.name WHERE new.dir = '';
+END;
+
+CREATE TRIGGER source_added AFTER INSERT ON sources BEGIN
+  INSERT INTO changes VALUES ('source', new.store, new.name);
+END;
+
+CREATE TRIGGER source_changed AFTER UPDATE ON sources WHEN new.problems != old.problems OR old.succeeded = 0 BEGIN
+  INSERT INTO changes VALUES ('source', new.store, new.name);
+END;
+
+CREATE TRIGGER source_dropped AFTER DELETE ON sources BEGIN
+  INSERT INTO changes VALUES ('source', old.store, old.name);
+END;
+-- +goose StatementEnd

@@ -20,6 +20,9 @@ type Version struct {
 	ID     string    // the backend's id for it, if it has such ids
 	Via    Via
 
+	Unlocked bool // see Snapshot
+	Wiped    bool // a deletion that took the state's whole checkout with it
+
 	Document *tfstate.Document // nil records that the state was deleted
 	SHA256   Digest
 }
@@ -33,10 +36,12 @@ func (tx *Tx) Add(v Version) (*Snapshot, bool, error) {
 	}
 	s := &Snapshot{
 		Summary: tfstate.Summary{Format: Deleted}, Position: v.Position,
-		State: state, Seen: v.Seen, Version: v.ID, Via: v.Via, SHA256: v.SHA256,
+		State: state, Seen: v.Seen, Version: v.ID, Via: v.Via, SHA256: v.SHA256, Unlocked: v.Unlocked,
 	}
 	if v.Document != nil {
 		s.Summary, s.Size = v.Document.Summary(), v.Document.Size()
+	} else if v.Wiped {
+		s.Defect = wiped
 	}
 	if existing, isNew, err := tx.place(s, v); !isNew || err != nil {
 		return existing, false, err
@@ -82,8 +87,8 @@ func (tx *Tx) insert(s *Snapshot, doc *tfstate.Document) (err error) {
 	}
 	return tx.exec(`
 		INSERT INTO snapshots (seq, id, state, written, tie, version, via, sha256, size, format, defect, serial, lineage, tool,
-			instances, managed, base, depth, replay, novel, first_chunk, chunks)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			instances, managed, unlocked, base, depth, replay, novel, first_chunk, chunks)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		s.seq, s.ID, s.State.id, nanos{&s.Written}, s.Tie, s.Version, s.Via, s.SHA256[:], s.Size, s.Format, s.Defect, s.Serial, s.Lineage, s.Tool,
-		s.Instances, s.Managed, st.base, st.depth, st.replay, st.novel, st.firstChunk, st.chunks)
+		s.Instances, s.Managed, s.Unlocked, st.base, st.depth, st.replay, st.novel, st.firstChunk, st.chunks)
 }

@@ -19,6 +19,7 @@ type History struct {
 // History returns a state's history, without its contents.
 func (a *Archive) History(ctx context.Context, state State) (*History, error) {
 	h := &History{State: state}
+	var logged []Event
 	err := a.view(ctx, func(q querier) error {
 		snapshots, err := all(ctx, q, (*Snapshot).fields, selectSnapshots+`WHERE s.state = ?`+oldestFirst, state.id)
 		if err != nil {
@@ -30,17 +31,27 @@ func (a *Archive) History(ctx context.Context, state State) (*History, error) {
 		if h.Locks, err = locksSince(ctx, q, state.Location, time.Time{}); err != nil {
 			return err
 		}
-		h.Restores, err = events(ctx, q, `AND event ->> 'state' = ? AND event ->> 'action' = ?`, state.String(), Restore)
+		logged, err = events(ctx, q, `AND event ->> 'state' = ? AND event ->> 'action' IN (?, ?)`, state.String(), Restore, Ran)
 		return err
 	})
+	jobs := map[ID]*Job{}
+	for _, e := range logged {
+		if e.Action == Restore {
+			h.Restores = append(h.Restores, e)
+			continue
+		}
+		for _, id := range e.Snapshots {
+			jobs[id] = e.Job
+		}
+	}
 	for i, restore := range h.Restores {
 		if at := slices.IndexFunc(h.Snapshots, func(s *Snapshot) bool { return s.SHA256 == restore.SHA256 && s.Seen.After(restore.At) }); at >= 0 {
 			h.Snapshots[at].Restore = &h.Restores[i]
 		}
 	}
 	for i, s := range h.Snapshots {
-		if s.Lock = h.writer(s); i > 0 && s.Lock != nil && s.HasContent() {
-			h.Snapshots[i-1].Intermediate = h.Snapshots[i-1].Lock == s.Lock
+		if s.Lock, s.Job = h.writer(s), jobs[s.ID]; i > 0 && s.Lock != nil && s.HasContent() {
+			h.Snapshots[i-1].Intermediate = h.Snapshots[i-1].Lock == s.Lock && s.Restore == nil
 		}
 	}
 	return h, err
@@ -88,17 +99,17 @@ func (g Gap) Serials() int64 { return g.Last - g.First + 1 }
 // went through before we first saw it is no gap, unless we saw that run's lock.
 func (h *History) Gaps() []Gap {
 	var gaps []Gap
-	highest := map[string]int64{} // by lineage
+	previous := map[string]int64{} // by lineage
 	for _, s := range h.Snapshots {
 		if !s.HasSerial() {
 			continue
 		}
-		last, seen := highest[s.Lineage]
-		startsHere := len(highest) == 0 && s.Intermediate
-		if (seen || startsHere) && s.Serial > last+1 {
+		last, seen := previous[s.Lineage]
+		startsHere := len(previous) == 0 && s.Intermediate
+		if (seen || startsHere) && s.Serial > last+1 && !s.Restored() {
 			gaps = append(gaps, Gap{First: last + 1, Last: s.Serial - 1, Before: s})
 		}
-		highest[s.Lineage] = max(last, s.Serial)
+		previous[s.Lineage] = s.Serial
 	}
 	return gaps
 }

@@ -147,9 +147,9 @@ func TestRunsAndGaps(t *testing.T) {
 func TestRevisions(t *testing.T) {
 	h := story(t).history()
 	for typed, want := range map[string]any{
-		"prod": 5, "prod@latest": 5, "prod@~1": 4, "prod@~2": 3, "prod@~3": 0, "job@2/prod@3": 2,
+		"prod": 5, "prod@latest": 5, "prod@~1": 5, "prod@~2": 4, "prod@~3": 3, "prod@~4": 0, "job@2/prod@3": 2,
 		"@2026-03-01T10:00:30Z": 2, "@2026-03-01T11:01+01:00": 3,
-		"@~4": "too far back", "@7": "had serial 7 2 times", "@4": "not recorded; the nearest",
+		"@~5": "too far back", "@7": "had serial 7 2 times", "@4": "not recorded; the nearest",
 		"@2026-02-01": "starts later", "@2026-04-01": "did not exist then", "@2026-13-01": "not a time",
 	} {
 		got, err := h.Select(snapshot.ParseRevision(typed).Selector)

@@ -29,6 +29,8 @@ const (
 	Export Action = "export"
 	Reveal Action = "reveal"
 	Unlock Action = "unlock"
+	Accept Action = "accept" // its Detail is the reason
+	Ran    Action = "run"    // its snapshots are those that its Job wrote
 	// Restore comes before the write. Its snapshots are the one restored and, if
 	// there was one, the one replaced.
 	Restore       Action = "restore"
@@ -50,6 +52,9 @@ type Event struct {
 	Detail    string    `json:"detail,omitempty"`
 	Revision  string    `json:"revision,omitempty"` // as it was typed
 	SHA256    Digest    `json:"sha256,omitzero"`    // of what a restore writes
+	Finding   string    `json:"finding,omitempty"`  // or a secret, by its id
+	Expires   time.Time `json:"expires,omitzero"`
+	Job       *Job      `json:"job,omitempty"`
 	At        time.Time `json:"-"`
 }
 
@@ -73,6 +78,11 @@ func (tx *Tx) Log(e Event) error {
 
 // Events returns the journal's events, oldest first.
 func (a *Archive) Events(ctx context.Context) ([]Event, error) { return events(ctx, a.reader, "") }
+
+// Acceptances returns the journal's Accept events, oldest first.
+func (a *Archive) Acceptances(ctx context.Context) ([]Event, error) {
+	return events(ctx, a.reader, `AND event ->> 'state' IS NULL AND event ->> 'action' = ?`, Accept)
+}
 
 func events(ctx context.Context, q querier, conditions string, args ...any) ([]Event, error) {
 	entries, err := all(ctx, q, (*entry).fields, selectEntries+`INDEXED BY events WHERE event != '' `+conditions+` ORDER BY seq`, args...)

@@ -95,3 +95,12 @@ func (m message) text(texts ...string) message {
 	}
 	return m
 }
+
+// Fingerprint names a secret without giving it away. Only the archive's key
+// links the two.
+func (a *Archive) Fingerprint(secret string) string { return Fingerprint(a.keys.fingerprint, secret) }
+
+// Fingerprint is Archive.Fingerprint under another key.
+func Fingerprint(key []byte, secret string) string {
+	return fmt.Sprintf("s-%.8x", mac(key, message{}.text("secret", secret)))
+}

@@ -32,11 +32,11 @@ type Lock struct {
 var UntilFurtherNotice = time.Unix(0, math.MaxInt64)
 
 const selectLocks = `
-	SELECT key, kind, acquired, until, status, malformed, l.id, operation, who, tool
+	SELECT key, kind, acquired, until, status, malformed, l.id, operation, who, tool, created
 	FROM locks l JOIN states t ON t.id = l.state WHERE name = ? AND store = ? `
 
 func (l *Lock) fields() []any {
-	return []any{&l.Key, &l.Kind, nanos{&l.Acquired}, nanos{&l.Until}, &l.Status, &l.Malformed, &l.ID, &l.Operation, &l.Who, &l.Version}
+	return []any{&l.Key, &l.Kind, nanos{&l.Acquired}, nanos{&l.Until}, &l.Status, &l.Malformed, &l.ID, &l.Operation, &l.Who, &l.Version, nanos{&l.Created}}
 }
 
 // PutLock records a lock, or what has since become of it. A release is final.
@@ -49,8 +49,8 @@ func (tx *Tx) PutLock(location backend.Location, l Lock) error {
 		return err
 	}
 	return tx.exec(`
-		INSERT INTO locks (state, key, kind, acquired, until, status, malformed, id, operation, who, tool)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+		INSERT INTO locks (state, key, kind, acquired, until, status, malformed, id, operation, who, tool, created)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET until = excluded.until, status = excluded.status WHERE status != 'released'`,
 		append([]any{state.id}, l.fields()...)...)
 }
@@ -72,14 +72,19 @@ func (h *History) LocksAt(t time.Time) []*Lock {
 	var held []*Lock
 	after := sort.Search(len(h.Locks), func(i int) bool { return h.Locks[i].Acquired.After(t) })
 	for i := after - 1; i >= 0 && !h.Locks[i].Until.Before(t); i-- {
-		held = append(held, &h.Locks[i])
+		// A backend with both kinds takes them under one id.
+		if l := &h.Locks[i]; len(held) == 0 || l.ID == "" || l.ID != held[len(held)-1].ID {
+			held = append(held, l)
+		}
 	}
 	return held
 }
 
 // writer returns the lock that s was written under. A tie is no answer.
 func (h *History) writer(s *Snapshot) *Lock {
-	if s.Via == ViaBackup { // it is dated by the command that replaced it
+	// A backup is dated by the command that replaced it, and most deletions by
+	// when they were noticed.
+	if s.Via == ViaBackup || s.Unlocked || !s.HasContent() && s.Version == "" {
 		return nil
 	}
 	held := slices.DeleteFunc(h.LocksAt(s.Written), func(l *Lock) bool { return l.Operation == "OperationTypePlan" })

@@ -79,7 +79,10 @@ func (tx *Tx) placeEarlier(s, newest *Snapshot) (*Snapshot, bool, error) {
 	}
 	successor, err := tx.find(s.State, ` AND s.lineage = ? AND s.serial > ?`+oldestFirst, s.Lineage, s.Serial)
 	if successor == nil {
-		successor = newest
+		// The newest may be older still, if the write that replaced s was not recorded.
+		if successor = newest; newest.Lineage == s.Lineage && newest.Serial < s.Serial && s.Compare(newest.Position) > 0 {
+			return nil, true, err
+		}
 	}
 	if s.Compare(successor.Position) >= 0 {
 		s.Position = Position{successor.Written, successor.Tie - 1}

@@ -93,6 +93,9 @@ func (h *History) Select(selector string) (*Snapshot, error) {
 	}
 	if count, ok := strings.CutPrefix(selector, "~"); ok {
 		results := h.Results()
+		if count != "0" && len(results) > 0 && !h.Snapshots[len(h.Snapshots)-1].HasContent() {
+			results = append(results, nil) // One run back from a deletion is what was deleted.
+		}
 		if back, err := strconv.Atoi(count); err == nil && back < len(results) {
 			return results[len(results)-1-back], nil
 		}

@@ -104,10 +104,14 @@ type Snapshot struct {
 	Via     Via
 	SHA256  Digest
 	Size    int64
+	// Unlocked says that we saw it written while there was no lock. Mostly we
+	// cannot see that, and only Lock tells.
+	Unlocked bool
 
 	// History fills these in.
 	Lock         *Lock  // the lock it was written under, if that is known
 	Restore      *Event // the restore that wrote it, if this archive did
+	Job          *Job   // the command that wrote it, if `run` saw that
 	Intermediate bool   // a later snapshot belongs to the same run
 
 	seq   int64 // its journal entry
@@ -116,6 +120,17 @@ type Snapshot struct {
 
 // HasContent reports whether there are bytes to read, if only zero of them.
 func (s *Snapshot) HasContent() bool { return s.Format != Deleted }
+
+// wiped is the Defect of a deletion that took the whole checkout with it.
+const wiped = "with its whole checkout"
+
+// Wiped reports whether s records that a state went with its whole checkout.
+func (s *Snapshot) Wiped() bool { return s.Format == Deleted && s.Defect == wiped }
+
+// Restored reports whether tfblackbox wrote s, from this archive or another.
+func (s *Snapshot) Restored() bool {
+	return s.Restore != nil || s.Lock != nil && s.Lock.Operation == RestoreOperation
+}
 
 // Restorable reports whether s is a state that some release of Terraform could use.
 func (s *Snapshot) Restorable() bool {
@@ -127,7 +142,7 @@ func (s *Snapshot) HasSerial() bool { return s.Format.Whole() || s.Lineage != ""
 
 const (
 	snapshotColumns = `s.seq, s.id, s.state, t.store, t.name, coalesce(j.at, 0), s.written, s.tie, s.version, s.via, s.sha256, s.size,
-		s.format, s.defect, s.serial, s.lineage, s.tool, s.instances, s.managed, s.novel`
+		s.format, s.defect, s.serial, s.lineage, s.tool, s.instances, s.managed, s.unlocked, s.novel`
 	selectSnapshots = `SELECT ` + snapshotColumns + ` FROM snapshots s JOIN states t ON t.id = s.state LEFT JOIN journal j USING (seq) `
 
 	oldestFirst = ` ORDER BY s.written, s.tie, s.seq`
@@ -140,14 +155,14 @@ func (s *Snapshot) fields() []any {
 		nanos{&s.Seen},
 		nanos{&s.Written},
 		&s.Tie, &s.Version, &s.Via, &s.SHA256, &s.Size,
-		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed, &s.novel,
+		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed, &s.Unlocked, &s.novel,
 	}
 }
 
 // journalled returns everything about s that the journal vouches for.
 func (s *Snapshot) journalled() message {
 	return message{}.
-		text(s.State.Store, s.State.Name, s.Version, string(s.Via), string(s.SHA256[:]), string(s.Format), s.Defect, s.Lineage, s.Tool).
+		text(s.State.Store, s.State.Name, s.Version, string(s.Via), string(s.SHA256[:]), string(s.Format), s.Defect, s.Lineage, s.Tool, strconv.FormatBool(s.Unlocked)).
 		number(int64(s.ID), unixNano(s.Written), s.Tie, s.Size, s.Serial, int64(s.Instances), int64(s.Managed))
 }
 

@@ -20,6 +20,7 @@ const (
 	Unrecorded  ProblemKind = "unrecorded"  // read, but the archive would not take it
 
 	Unversioned       ProblemKind = "unversioned"
+	VersionsDenied    ProblemKind = "versions-denied"
 	IncompleteListing ProblemKind = "incomplete-listing"
 	NoEvents          ProblemKind = "no-events"
 )
@@ -31,8 +32,17 @@ func (k ProblemKind) Failure() bool { return k == Unreachable || k == Unreadable
 type Problem struct {
 	Kind    ProblemKind `json:"kind"`
 	Subject string      `json:"subject"`
+	Version string      `json:"version_id,omitempty"` // if it is an old one; "*" for all
 	Message string      `json:"message"`
 	Since   time.Time   `json:"since"`
+}
+
+// With names what the problem is with.
+func (p Problem) With() string {
+	if p.Version == "" {
+		return p.Subject
+	}
+	return p.Subject + "?versionId=" + p.Version
 }
 
 // Source is how reading a source last went.
@@ -59,7 +69,9 @@ func (tx *Tx) PutSource(s Source) error {
 	if err := tx.exec(`DELETE FROM sources WHERE succeeded = 0 AND attempted < ?`, s.Attempted.Add(-24*time.Hour).UnixNano()); err != nil {
 		return err
 	}
-	return tx.exec(`REPLACE INTO sources (store, name, attempted, succeeded, problems) VALUES (?, ?, ?, ?, ?)`, s.fields()...)
+	return tx.exec(`
+		INSERT INTO sources (store, name, attempted, succeeded, problems) VALUES (?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET attempted = excluded.attempted, succeeded = excluded.succeeded, problems = excluded.problems`, s.fields()...)
 }
 
 // Known is what the archive remembers of a name from earlier reads.
@@ -68,6 +80,8 @@ type Known struct {
 	IsState bool
 	Exists  bool // its newest snapshot was read from it, and is no deletion
 	Locked  bool // it has a lock that we have not seen released
+
+	Observed bool // there is an observation of it that still holds
 }
 
 // Known returns what is remembered of the names in a store.
@@ -76,15 +90,17 @@ func (a *Archive) Known(ctx context.Context, store string) (map[string]Known, er
 	err := each(ctx, a.reader, func(rows *sql.Rows) error {
 		var name string
 		var k Known
-		err := rows.Scan(&name, &k.Stamp, &k.IsState, &k.Exists, &k.Locked)
+		err := rows.Scan(&name, &k.Stamp, &k.IsState, &k.Exists, &k.Locked, &k.Observed)
 		known[name] = k
 		return err
 	}, `
 		SELECT name, coalesce(stamp, ''), t.id IS NOT NULL,
 			coalesce((SELECT format != 'deleted' AND via NOT IN ('import', 'backup') FROM snapshots s WHERE state = t.id`+newestFirst+` LIMIT 1), 0),
-			EXISTS (SELECT 1 FROM locks WHERE state = t.id AND status != 'released')
+			EXISTS (SELECT 1 FROM locks WHERE state = t.id AND status != 'released' AND kind != 'dynamodb'),
+			observed IS NOT NULL
 		FROM (SELECT id, name FROM states WHERE store = ?1) t
-		FULL JOIN (SELECT name, stamp FROM stamps WHERE store = ?1) USING (name)`,
+		FULL JOIN (SELECT name, stamp FROM stamps WHERE store = ?1) USING (name)
+		FULL JOIN (SELECT DISTINCT name, 1 AS observed FROM observations WHERE store = ?1 AND until = 0) USING (name)`,
 		store)
 	return known, err
 }

@@ -143,7 +143,7 @@ func (s *Source) followLockHistory(ctx context.Context, f *file, h backend.Histo
 // arrange returns the versions to fetch. The caller holds the name's turn.
 func (s *Source) arrange(ctx context.Context, f *file, h backend.History) ([]snapshot.Missing, error) {
 	if h.Incomplete {
-		s.problems.report(snapshot.IncompleteListing, h.Name,
+		s.problems.report(snapshot.IncompleteListing, subject{name: h.Name},
 			"the server's listing of versions is incomplete; those it leaves out are recorded only if a poll sees them")
 	}
 	if len(h.Versions) == 0 {
@@ -174,7 +174,7 @@ func (s *Source) fetch(ctx context.Context, name string, missing []snapshot.Miss
 				version = s.recorder.parse(ctx, version.Location, c)
 			}
 			version.Listed, version.Position = true, m.Position
-			s.recorder.add(version, nil, func(_ *snapshot.Snapshot, err error) { s.problems.stored(versionSubject(name, m.ID), err) })
+			s.recorder.add(version, nil, func(_ *snapshot.Snapshot, err error) { s.problems.stored(subject{name, m.ID}, err) })
 			return s.recorder.archive.CheckSpace()
 		})
 }
@@ -190,7 +190,7 @@ func (s *Source) versionFailed(ctx context.Context, name string, version backend
 	case unreachable(err):
 		return err
 	case err != nil && ctx.Err() == nil && !errors.Is(err, backend.ErrChanged) && !errors.Is(err, context.Canceled):
-		s.problems.report(snapshot.Unreadable, versionSubject(name, version.ID), err.Error())
+		s.problems.report(snapshot.Unreadable, subject{name, version.ID}, err.Error())
 	}
 	return nil
 }

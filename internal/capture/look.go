@@ -49,9 +49,9 @@ func (s *Source) look(ctx context.Context, entry backend.Entry, why occasion) er
 	switch {
 	case ctx.Err() != nil, errors.Is(err, errUnsettled):
 	case err == nil:
-		s.problems.clear(snapshot.Unreadable, entry.Name)
+		s.problems.clear(snapshot.Unreadable, subject{name: entry.Name})
 	case expected, strings.HasSuffix(entry.Name, "/"), errors.Is(err, errTooLarge), s.remote():
-		s.problems.report(snapshot.Unreadable, entry.Name, err.Error())
+		s.problems.report(snapshot.Unreadable, subject{name: entry.Name}, err.Error())
 	} // Trees are full of sockets, links and private files that are none of our business.
 	return err
 }
@@ -193,17 +193,17 @@ func (v *visit) record(version snapshot.Version, stamp string) {
 	v.recorder.add(version,
 		func(tx *snapshot.Tx) error { return tx.PutStamp(v.locate(name), stamp) },
 		func(_ *snapshot.Snapshot, err error) {
-			if v.problems.stored(name, err); err != nil {
+			if v.problems.stored(subject{name: name}, err); err != nil {
 				v.remember(v.file, func(k *snapshot.Known) { k.Stamp, k.Exists = "", k.Exists || version.Document == nil })
 			}
 		})
 }
 
 // write queues a change other than a version.
-func (s *Source) write(subject string, apply func(*snapshot.Tx) error) {
+func (s *Source) write(name string, apply func(*snapshot.Tx) error) {
 	s.recorder.submit(job{apply: apply, finish: func(err error) {
 		if err != nil {
-			s.problems.stored(subject, err)
+			s.problems.stored(subject{name: name}, err)
 		}
 	}})
 }

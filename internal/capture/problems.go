@@ -3,10 +3,10 @@ package capture
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -33,8 +33,13 @@ type problems struct {
 
 type problemKey struct {
 	kind    snapshot.ProblemKind
-	subject string
+	subject subject
 }
+
+// subject is what a problem is with: a name, or one of its old versions.
+type subject struct{ name, version string }
+
+const allVersions = "*"
 
 type problem struct {
 	snapshot.Problem
@@ -42,12 +47,8 @@ type problem struct {
 	met time.Time // zero if only an earlier process has met it
 }
 
-const versionQuery = "?versionId="
-
-func versionSubject(name, id string) string { return name + versionQuery + id }
-
 func (p *problem) ofHistory() bool {
-	return p.Kind == snapshot.IncompleteListing || strings.Contains(p.Subject, versionQuery)
+	return p.Kind == snapshot.IncompleteListing || p.Version != ""
 }
 
 // Problems returns what limits the recording of the source at present.
@@ -61,14 +62,16 @@ func (s *Source) Problems() []snapshot.Problem {
 // Sweep may do better.
 func (s *Source) Behind() bool {
 	return slices.ContainsFunc(s.Problems(), func(p snapshot.Problem) bool {
-		return p.Kind.Failure() && strings.Contains(p.Subject, versionQuery)
+		return p.Kind.Failure() && p.Version != ""
 	})
 }
 
 // Deaf notes that changes to the source go unnoticed until the next Scan.
 func (s *Source) Deaf(reason string) {
-	s.problems.report(snapshot.NoEvents, s.backend.Location().Name, reason+"; until then, writes between two scans can be missed")
+	s.problems.report(snapshot.NoEvents, s.whole(), reason+"; until then, writes between two scans can be missed")
 }
+
+func (s *Source) whole() subject { return subject{name: s.backend.Location().Name} }
 
 func (p *problems) load(ctx context.Context, r *Recorder, location backend.Location) error {
 	p.recorder, p.source, p.open = r, snapshot.Source{Location: location}, map[problemKey]*problem{}
@@ -77,21 +80,22 @@ func (p *problems) load(ctx context.Context, r *Recorder, location backend.Locat
 		p.source = sources[i]
 	}
 	for _, old := range p.source.Problems {
-		p.open[problemKey{old.Kind, old.Subject}] = &problem{Problem: old}
+		p.open[problemKey{old.Kind, subject{old.Subject, old.Version}}] = &problem{Problem: old}
 	}
 	return err
 }
 
-func (p *problems) report(kind snapshot.ProblemKind, subject, message string) {
+func (p *problems) report(kind snapshot.ProblemKind, with subject, message string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	key, now := problemKey{kind, subject}, time.Now()
+	key, now := problemKey{kind, with}, time.Now()
+	if p.open[key] == nil && len(p.open) >= maxProblems && with.name != p.source.Name {
+		key.subject.name, key.subject.version = p.source.Name+"/...", min(with.version, allVersions)
+		message = fmt.Sprintf("more than the %d problems listed; the last was with %s: %s", maxProblems, with.name, message)
+	}
 	known := p.open[key]
 	if known == nil {
-		if len(p.open) >= maxProblems && kind != snapshot.Unreachable {
-			return
-		}
-		known = &problem{Problem: snapshot.Problem{Kind: kind, Subject: subject, Since: now}}
+		known = &problem{Problem: snapshot.Problem{Kind: kind, Subject: key.subject.name, Version: key.subject.version, Since: now}}
 		p.open[key] = known
 	}
 	if known.met.IsZero() {
@@ -99,39 +103,39 @@ func (p *problems) report(kind snapshot.ProblemKind, subject, message string) {
 		if kind.Failure() {
 			level = slog.LevelError
 		}
-		p.recorder.opts.Log.Log(context.Background(), level, string(kind), "subject", subject, "reason", message)
+		p.recorder.opts.Log.Log(context.Background(), level, string(kind), "subject", known.With(), "reason", message)
 		p.changed = true
 	}
 	known.Message, known.met = message, now
 }
 
-func (p *problems) clear(kind snapshot.ProblemKind, subject string) {
+func (p *problems) clear(kind snapshot.ProblemKind, with subject) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.drop(problemKey{kind, subject})
+	p.drop(problemKey{kind, with})
 }
 
 func (p *problems) drop(key problemKey) {
 	if old := p.open[key]; old != nil {
 		delete(p.open, key)
 		if p.changed = true; !old.met.IsZero() {
-			p.recorder.opts.Log.Info("recovered", "subject", key.subject, "was", key.kind)
+			p.recorder.opts.Log.Info("recovered", "subject", old.With(), "was", key.kind)
 		}
 	}
 }
 
 // stored takes note of how storing something went.
-func (p *problems) stored(subject string, err error) {
+func (p *problems) stored(with subject, err error) {
 	if err != nil {
-		p.report(snapshot.Unrecorded, subject, err.Error())
+		p.report(snapshot.Unrecorded, with, err.Error())
 	} else {
-		p.clear(snapshot.Unrecorded, subject)
+		p.clear(snapshot.Unrecorded, with)
 	}
 }
 
 func (p *problems) endScan(start time.Time, err error) {
 	if err != nil {
-		p.report(snapshot.Unreachable, p.source.Name, err.Error())
+		p.report(snapshot.Unreachable, subject{name: p.source.Name}, err.Error())
 	}
 	p.mu.Lock()
 	if p.source.Attempted, p.changed = time.Now(), true; err == nil {
@@ -144,7 +148,7 @@ func (p *problems) endScan(start time.Time, err error) {
 
 func (p *problems) endSweep(start time.Time, err error) {
 	if err != nil {
-		p.report(snapshot.Unreadable, versionSubject(p.source.Name, "*"), err.Error())
+		p.report(snapshot.Unreadable, subject{p.source.Name, allVersions}, err.Error())
 	}
 	p.mu.Lock()
 	if p.everSwept = true; err == nil {
@@ -199,7 +203,7 @@ func (p *problems) list() []snapshot.Problem {
 		list = append(list, known.Problem)
 	}
 	slices.SortFunc(list, func(a, b snapshot.Problem) int {
-		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Kind, b.Kind))
+		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Kind, b.Kind))
 	})
 	return list
 }

@@ -173,7 +173,11 @@ func (s *Source) checkVersioning(ctx context.Context, again bool) error {
 		s.mu.Unlock()
 	}
 	if limit := versioningLimits[versioning]; limit != "" {
-		s.problems.report(snapshot.Unversioned, s.backend.Location().Name, limit)
+		kind := snapshot.Unversioned
+		if versioning == backend.VersionsHidden {
+			kind = snapshot.VersionsDenied
+		}
+		s.problems.report(kind, s.whole(), limit)
 	}
 	return nil
 }

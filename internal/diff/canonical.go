@@ -19,16 +19,20 @@ type rules struct {
 	// policy is for IAM policies, in which no list has an order, and a list of
 	// one is the same as its element. AWS rewrites them both ways.
 	policy bool
-	depth  int
+	// embedded is for JSON within a string. Terraform wraps nothing there, and
+	// adds no nulls.
+	embedded bool
+	depth    int
 }
 
 func (r rules) unordered() bool { return r.loose || r.policy }
 
 // open strips what only wraps a value: a dynamic type, or a string around JSON.
 func (r *rules) open(v gjson.Result) gjson.Result {
-	v = secret.Unwrap(v)
+	v = r.unwrap(v)
 	if r.depth < tfstate.MaxDepth {
 		if inner, ok := secret.Embedded(v); ok {
+			r.embedded = true
 			r.policy = r.policy || inner.Get("Statement").Exists()
 			return inner
 		}
@@ -36,18 +40,29 @@ func (r *rules) open(v gjson.Result) gjson.Result {
 	return v
 }
 
+func (r rules) unwrap(v gjson.Result) gjson.Result {
+	inner := secret.Unwrap(v)
+	// Providers have blocks of the same shape, whose value is text of any type.
+	if r.embedded || inner.Type == gjson.String && v.IsObject() && v.Get("type").Str != "string" {
+		return v
+	}
+	return inner
+}
+
 // canonical returns a text that is equal for values that mean the same.
 func canonical(v gjson.Result, r rules) string {
 	v = r.open(v)
 	r.depth++
 	switch {
+	case r.embedded && !v.Exists():
+		return ""
 	case v.Type == gjson.Null, r.loose && isBlank(v):
 		return "null"
 	case v.IsObject():
 		var members []string
 		for name, value := range v.ForEach {
 			// A provider upgrade adds attributes as nulls.
-			if text := canonical(value, r); text != "null" {
+			if text := canonical(value, r); text != "null" || r.embedded {
 				members = append(members, counted(name.Str)+text)
 			}
 		}

@@ -6,8 +6,8 @@ import "github.com/tfblackbox/tfblackbox/internal/tfstate"
 // to an empty backend starts a new lineage at serial 1, so only content shows it.
 type Overlap struct {
 	Shared  int
-	Missing int // only in the source
-	Extra   int // only in the destination
+	Missing []tfstate.Address // only in the source
+	Extra   int               // only in the destination
 }
 
 // OverlapOf compares a state with one that may have been copied from it.
@@ -19,16 +19,18 @@ func OverlapOf(source, destination *tfstate.State) Overlap {
 			continue
 		}
 		if c.Before != nil {
-			o.Missing++
+			o.Missing = append(o.Missing, c.Before.Address)
 		}
 		if c.After != nil {
 			o.Extra++
 		}
 	}
-	o.Shared = source.Managed - o.Missing
+	o.Shared = source.Managed - len(o.Missing)
 	return o
 }
 
 // IsCopy reports whether each state consists mostly of the other's objects. A
 // module that was split off into a state of its own is no copy.
-func (o Overlap) IsCopy() bool { return o.Shared > 0 && o.Shared >= o.Missing && o.Shared >= o.Extra }
+func (o Overlap) IsCopy() bool {
+	return o.Shared > 0 && o.Shared >= len(o.Missing) && o.Shared >= o.Extra
+}

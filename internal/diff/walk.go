@@ -69,7 +69,7 @@ func (w walker) walk(p pair) {
 		w.walk(pair{before: outer.before, path: p.path, rules: outer.rules})
 		w.walk(pair{after: outer.after, path: p.path, rules: outer.rules})
 	default:
-		outer.before, outer.after = secret.Unwrap(outer.before), secret.Unwrap(outer.after)
+		outer.before, outer.after = outer.rules.unwrap(outer.before), outer.rules.unwrap(outer.after)
 		w.differs(outer)
 	}
 }

@@ -121,7 +121,7 @@ func (r *Rig) Problems() (problems []string) {
 	bt.Must(r.t, err)
 	for _, source := range sources {
 		for _, p := range source.Problems {
-			problems = append(problems, fmt.Sprintf("%s %s: %s", p.Kind, p.Subject, p.Message))
+			problems = append(problems, fmt.Sprintf("%s %s: %s", p.Kind, p.With(), p.Message))
 		}
 	}
 	slices.Sort(problems)
