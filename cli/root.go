@@ -59,27 +59,27 @@ func (a *app) command() *cobra.Command {
 	}
 	a.addFlags(root.PersistentFlags())
 	root.SetFlagErrorFunc(usageError)
-	for _, group := range []struct {
-		title    string
-		gc       gcPolicy
-		commands []*cobra.Command
-	}{
-		{"Record:", frugal, []*cobra.Command{a.watchCommand(), a.snapshotCommand()}},
-		{"Read:", hasty, []*cobra.Command{a.statusCommand(), a.logCommand(), a.diffCommand(), a.showCommand(), a.blameCommand(), a.searchCommand(), a.exportCommand()}},
-		{"Repair:", hasty, []*cobra.Command{a.restoreCommand(), a.locksCommand(), a.unlockCommand()}},
-		{"Maintain:", frugal, []*cobra.Command{a.verifyCommand()}},
-	} {
+	for _, group := range a.commandGroups() {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
 			cmd.GroupID = group.title
-			cmd.PreRun = func(*cobra.Command, []string) { group.gc.apply() }
-			check := cmd.Args
-			cmd.Args = func(cmd *cobra.Command, args []string) error { return usageError(cmd, check(cmd, args)) }
+			equip(cmd, group.gc)
 			root.AddCommand(cmd)
 		}
 	}
 	root.AddCommand(a.versionCommand())
 	return root
+}
+
+// equip gives a command and those below it what all commands share.
+func equip(cmd *cobra.Command, gc gcPolicy) {
+	cmd.PreRun = func(*cobra.Command, []string) { gc.apply() }
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error { return usageError(cmd, check(cmd, args)) }
+	}
+	for _, sub := range cmd.Commands() {
+		equip(sub, gc)
+	}
 }
 
 func usageError(cmd *cobra.Command, err error) error {
