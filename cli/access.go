@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
 	"github.com/tfblackbox/tfblackbox/internal/restore"
@@ -63,7 +62,7 @@ func (a *app) access(flags restore.Access, paths ...string) restore.Access {
 
 // locate returns the name of the state that a path, a working directory or an
 // S3 name stands for, whether or not it is recorded.
-func locate(text string) (backend.Location, error) {
+func locate(text string) (string, error) {
 	var err error
 	if info, statErr := os.Stat(text); statErr == nil && info.IsDir() {
 		var dir *workdir.Dir
@@ -72,11 +71,11 @@ func locate(text string) (backend.Location, error) {
 		}
 	} else if !strings.HasPrefix(text, s3.Scheme) {
 		if strings.Contains(text, "://") || strings.HasSuffix(text, "/") {
-			return backend.Location{}, fmt.Errorf("%s is not a file, an existing working directory or s3://bucket/key", text)
+			return "", fmt.Errorf("%s is not a file, an existing working directory or s3://bucket/key", text)
 		}
 		text, err = local.Resolve(text)
 	}
-	return backend.Location{Name: text}, err
+	return text, err
 }
 
 // confirm asks a person to type yes.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -62,19 +61,11 @@ func (a *app) locks(ctx context.Context, args []string, table string) error {
 	if err != nil {
 		return err
 	}
-	var locks []backend.LockedState
-	for _, source := range sources {
-		source.S3.Locking.Table = cmp.Or(table, source.S3.Locking.Table)
-		found, failure := source.Locks(ctx)
-		if locks = append(locks, found...); failure != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", source.Name, failure))
-		}
+	for i := range sources {
+		locking := &sources[i].S3.Locking
+		locking.Table = cmp.Or(table, locking.Table)
 	}
-	order := func(a, b backend.LockedState) int {
-		return cmp.Or(cmp.Compare(a.Location.String(), b.Location.String()), cmp.Compare(a.Kind, b.Kind))
-	}
-	slices.SortFunc(locks, order)
-	locks = slices.CompactFunc(locks, func(a, b backend.LockedState) bool { return order(a, b) == 0 })
+	locks, err := restore.Locks(ctx, sources)
 
 	report := struct {
 		Locks []heldLockJSON `json:"locks"`

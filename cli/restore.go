@@ -3,12 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/restore"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
@@ -18,10 +18,10 @@ import (
 type restoreOptions struct {
 	writeOptions
 
-	addresses                  []string
-	to                         string
-	exact, force, dryRun, lock bool
-	lockTimeout                time.Duration
+	addresses                           []string
+	to                                  string
+	exact, decrypt, force, dryRun, lock bool
+	lockTimeout                         time.Duration
 }
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -48,7 +48,8 @@ locked. The exit code is 3 if the write was refused for safety.`,
 	flags.StringVar(&opts.to, "to", "", "write to this file, working directory or s3://bucket/key (`dest`)")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "show what would change, and write nothing")
 	flags.BoolVar(&opts.exact, "exact", false, "write the original bytes, old serial and all")
-	flags.BoolVar(&opts.force, "force", false, "overwrite an unrelated state, or an encrypted one whose key is not at hand")
+	flags.BoolVar(&opts.decrypt, "decrypt", false, "write clear text, even over an encrypted state")
+	flags.BoolVar(&opts.force, "force", false, "overwrite an unrelated state, or one that is encrypted with another key")
 	flags.BoolVar(&opts.lock, "lock", true, "take the state's lock")
 	flags.DurationVar(&opts.lockTimeout, "lock-timeout", 0, "how long to wait for the lock")
 	flags.BoolVar(&opts.Lockfile, "use-lockfile", false, "the state is locked with a .tflock object")
@@ -59,17 +60,21 @@ locked. The exit code is 3 if the write was refused for safety.`,
 type restoreReport struct {
 	*diff.Report // nil if a side cannot be read
 
-	From        snapshot.ID         `json:"from"`
-	Destination string              `json:"destination"`
-	Serial      int64               `json:"serial"`
-	Lineage     string              `json:"lineage"`
-	Fork        *diff.Report        `json:"fork,omitempty"`
-	Forgotten   []restore.Forgotten `json:"forgotten,omitempty"`
-	Returning   []string            `json:"returning,omitempty"`
-	Written     bool                `json:"written"`
-	Replaced    *momentJSON         `json:"replaced,omitempty"`
-	Snapshot    *momentJSON         `json:"snapshot,omitempty"`
-	Undo        string              `json:"undo,omitempty"`
+	From        snapshot.ID              `json:"from"`
+	Destination string                   `json:"destination"`
+	Serial      int64                    `json:"serial"`
+	Lineage     string                   `json:"lineage"`
+	Against     *momentJSON              `json:"against,omitempty"`
+	NoChanges   string                   `json:"no_changes,omitempty"` // why there is no Report
+	Encryption  restore.EncryptionChange `json:"encryption,omitempty"`
+	Caveat      string                   `json:"caveat,omitempty"`
+	Fork        *diff.Report             `json:"fork,omitempty"`
+	Forgotten   []restore.Forgotten      `json:"forgotten,omitempty"`
+	Returning   []string                 `json:"returning,omitempty"`
+	Written     bool                     `json:"written"`
+	Replaced    *momentJSON              `json:"replaced,omitempty"`
+	Snapshot    *momentJSON              `json:"snapshot,omitempty"`
+	Undo        string                   `json:"undo,omitempty"`
 }
 
 func (a *app) restore(ctx context.Context, opts restoreOptions, rev string) error {
@@ -81,6 +86,9 @@ func (a *app) restore(ctx context.Context, opts restoreOptions, rev string) erro
 	plan, err := a.planRestore(ctx, r, opts, rev)
 	if err != nil {
 		return err
+	}
+	if plan.Resumed {
+		a.notef("note: this restore broke off earlier, when %s meant snapshot %s; carrying on with that", rev, plan.From.ID)
 	}
 	if !a.json {
 		a.printPlan(plan)
@@ -96,15 +104,19 @@ func (a *app) restore(ctx context.Context, opts restoreOptions, rev string) erro
 	report := restoreReport{
 		Report: plan.Changes, From: plan.From.ID, Destination: plan.To.Name, Serial: plan.Serial, Lineage: plan.Lineage,
 		Fork: plan.Fork, Forgotten: plan.Forgotten, Returning: plan.Returning, Written: result != nil,
+		Against: newMomentJSON(plan.Against), Encryption: plan.Encryption, Caveat: plan.To.Caveat,
+	}
+	if plan.NoChanges != nil {
+		report.NoChanges = plan.NoChanges.Error()
 	}
 	if result != nil {
-		report.Replaced, report.Snapshot, report.Undo = newMomentJSON(result.Before), newMomentJSON(result.After), a.undoCommand(opts, result.Before)
+		report.Replaced, report.Snapshot, report.Undo = newMomentJSON(result.Before), newMomentJSON(result.After), a.undoCommand(result.Undo)
 	}
 	switch {
 	case a.json:
 		return errors.Join(err, a.out.JSON(report))
 	case result != nil:
-		a.printResult(report, result)
+		a.printResult(report, result, err == nil)
 	case err == nil:
 		a.out.Linef("\nThis was a dry run. Nothing was written.")
 	}
@@ -112,40 +124,37 @@ func (a *app) restore(ctx context.Context, opts restoreOptions, rev string) erro
 }
 
 func (a *app) planRestore(ctx context.Context, r *restore.Restorer, opts restoreOptions, rev string) (_ *restore.Plan, err error) {
-	request := restore.Request{Revision: rev, Exact: opts.exact, Force: opts.force}
+	request := restore.Request{Revision: rev, Exact: opts.exact, Decrypt: opts.decrypt, Force: opts.force}
 	if request.Targets, err = targets(opts.addresses...); err != nil {
 		return nil, err
 	}
 	if request.History, request.From, err = a.revision(ctx, rev); err != nil {
 		return nil, err
 	}
-	var location backend.Location
 	if opts.to != "" {
-		location, err = locate(opts.to)
-	} else {
-		location, err = r.Home(ctx, request.From)
-	}
-	if err != nil {
-		return nil, err
+		if request.ToName, err = locate(opts.to); err != nil {
+			return nil, err
+		}
 	}
 	opts.NoLock = !opts.lock
-	to, err := r.Connect(ctx, location, opts.to != "", a.access(opts.Access, opts.to, snapshot.ParseRevision(rev).State))
-	if err != nil {
-		return nil, err
-	}
-	if resumed, err := r.Resumed(ctx, request.History, to.Location, rev); err != nil {
-		return nil, err
-	} else if resumed != nil && resumed != request.From {
-		a.notef("note: this restore broke off earlier, when %s meant snapshot %s; carrying on with that", rev, resumed.ID)
-		request.From = resumed
-	}
-	return r.Plan(ctx, request, to)
+	request.Access = a.access(opts.Access, opts.to, snapshot.ParseRevision(rev).State)
+	return r.Plan(ctx, request)
+}
+
+var encryptionWarnings = map[restore.EncryptionChange]string{
+	restore.EncryptionAdded:    "the state is clear text now, and will be encrypted as the snapshot is. Only OpenTofu with that key can then read it",
+	restore.EncryptionRemoved:  "the state is encrypted now, and will be written as clear text",
+	restore.EncryptionReplaced: "the state will be encrypted with the snapshot's key, which may not be the one in use now",
 }
 
 func (a *app) printPlan(plan *restore.Plan) {
 	p, warning := a.out, terminal.Yellow.Of("Warning:")
 	p.Linef("%s %s (%s)", terminal.Faint.Of("restore"), plan.From.State.Name, moment(plan.From))
-	p.Linef("%s      %s (now %s)", terminal.Faint.Of("to"), plan.To.Name, describe(&snapshot.Snapshot{Summary: plan.Current}))
+	now := describe(&snapshot.Snapshot{Summary: plan.Current})
+	if plan.Current.Format == snapshot.Deleted && plan.Against == nil {
+		now = "absent"
+	}
+	p.Linef("%s      %s (now %s)", terminal.Faint.Of("to"), plan.To.Name, now)
 	p.Linef("%s      serial %d, lineage %s", terminal.Faint.Of("as"), plan.Serial, plan.Lineage)
 	if plan.To.Locking != "" {
 		p.Linef("%s   %s", terminal.Faint.Of("under"), plan.To.Locking)
@@ -177,6 +186,9 @@ func (a *app) printPlan(plan *restore.Plan) {
 			}
 		}
 	}
+	if plan.Encryption != restore.EncryptionKept {
+		p.Linef("\n%s %s.", warning, encryptionWarnings[plan.Encryption])
+	}
 	if plan.Exact {
 		p.Linef("\n%s --exact brings back an old serial, and with it any plan that was saved at that serial.", warning)
 	}
@@ -185,8 +197,12 @@ func (a *app) printPlan(plan *restore.Plan) {
 	}
 }
 
-func (a *app) printResult(report restoreReport, result *restore.Result) {
-	a.out.Linef("\n%s %s is at serial %d.", terminal.Green.Of("Restored."), report.Destination, report.Serial)
+func (a *app) printResult(report restoreReport, result *restore.Result, flawless bool) {
+	outcome := terminal.Green.Of("Restored.")
+	if !flawless {
+		outcome = terminal.Yellow.Of("Written, with an error.")
+	}
+	a.out.Linef("\n%s %s is at serial %d.", outcome, report.Destination, report.Serial)
 	switch before := result.Before; {
 	case report.Undo != "":
 		a.out.Linef("To undo: %s", report.Undo)
@@ -197,22 +213,35 @@ func (a *app) printResult(report restoreReport, result *restore.Result) {
 	}
 }
 
-// undoCommand returns the command that restores before, or "" if none could.
-func (a *app) undoCommand(opts restoreOptions, before *snapshot.Snapshot) string {
-	if before == nil || !before.Restorable() {
+// undoCommand spells out a request, so that it works in any directory.
+func (a *app) undoCommand(undo *restore.Request) string {
+	if undo == nil {
 		return ""
 	}
-	command := []string{"tfblackbox", "restore", before.ID.String()}
+	command := []string{"tfblackbox", "restore", undo.Revision}
 	for _, flag := range [][2]string{
-		{"--archive", a.archiveDir}, {"--config", a.configFile}, {"--key-file", a.keyFile}, {"--passphrase-file", a.passphraseFile}, {"--dynamodb-table", opts.Table},
+		{"--archive", a.archiveDir}, {"--config", a.configFile}, {"--key-file", a.keyFile}, {"--passphrase-file", a.passphraseFile},
 	} {
 		if flag[1] != "" {
-			command = append(command, flag[:]...)
+			path, err := filepath.Abs(flag[1])
+			if err != nil {
+				path = flag[1]
+			}
+			command = append(command, flag[0], path)
 		}
 	}
-	for i, given := range []bool{opts.exact, !opts.lock, opts.Lockfile} {
-		if given {
-			command = append(command, []string{"--exact", "--lock=false", "--use-lockfile"}[i])
+	for _, flag := range []struct {
+		text   string
+		needed bool
+	}{
+		{"--exact", undo.Exact},
+		{"--decrypt", undo.Decrypt},
+		{"--lock=false", undo.Access.NoLock},
+		{"--use-lockfile", undo.Access.Lockfile},
+		{"--dynamodb-table=" + undo.Access.Table, undo.Access.Table != ""},
+	} {
+		if flag.needed {
+			command = append(command, flag.text)
 		}
 	}
 	return shellescape.QuoteCommand(command)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
 	"github.com/tfblackbox/tfblackbox/internal/restore"
 )
@@ -43,7 +44,8 @@ func (a *app) unlock(ctx context.Context, opts writeOptions, name, id string) er
 	defer r.Recorder.Close()
 
 	// The lock may be on a state that was never written, let alone recorded.
-	location, err := locate(name)
+	var location backend.Location
+	location.Name, err = locate(name)
 	_, statErr := os.Stat(name)
 	literal := statErr == nil || strings.HasPrefix(name, s3.Scheme)
 	if !literal {

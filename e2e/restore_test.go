@@ -103,7 +103,7 @@ state { method = method.aes_gcm.main }`, rand.Text()))
 func TestRestoreMendsAStaleDigest(t *testing.T) {
 	s := newStack(t, "terraform", withDynamoDB)
 	s.apply(resources(1))
-	old := s.content()
+	first, old := s.record(), s.content()
 	s.apply(resources(2))
 	second := s.record()
 	s.put(old)
@@ -112,6 +112,12 @@ func TestRestoreMendsAStaleDigest(t *testing.T) {
 	elsewhere := s.aside()
 	elsewhere.exits(3, "--dynamodb-table", binary, "restore", second, "--yes")
 	elsewhere.run(binary, "restore", second, "--yes", "--dynamodb-table", table)
+	s.wantNoChanges()
+
+	// The undo names no directory, so it has to carry what that said about locking.
+	undo := report[struct{ Undo string }](elsewhere, "restore", first, "--to", s.Dir, "--yes").Undo
+	s.exits(2, "1 to add", s.tool, "plan", "-detailed-exitcode")
+	elsewhere.run(binary, append(strings.Fields(undo)[1:], "--yes")...)
 	s.wantNoChanges()
 }
 

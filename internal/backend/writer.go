@@ -22,7 +22,8 @@ type Writer interface {
 
 	// Write replaces the content. It returns ErrChanged, where the backend can
 	// tell, if that is no longer what Read last gave. After any other error only
-	// another Read shows what is there.
+	// another Read shows what is there, and after ErrNotDurable not even that
+	// shows what a crash would leave.
 	Write(ctx context.Context, data []byte) error
 
 	// Settle follows a Write, successful or not, with the content that the state
@@ -42,6 +43,9 @@ type Writer interface {
 // ErrUnconditional means that a server does not honour conditional writes, on
 // which a lock object depends.
 var ErrUnconditional = errors.New("the server does not honour conditional writes, so a lock there keeps nobody out")
+
+// ErrNotDurable means that a write may be in memory only.
+var ErrNotDurable = errors.New("the disk did not confirm the write")
 
 // HeldError says that a state is locked by someone else.
 type HeldError struct{ Lock *Lock }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -71,27 +70,4 @@ func (c *Config) Reach(ctx context.Context, location backend.Location) (Source, 
 	}
 	b, err := s3.New(ctx, source.Name, source.S3)
 	return source, err == nil && b.Store() == location.Store
-}
-
-// Locks returns the locks on the source's states, those in its table included.
-func (s Source) Locks(ctx context.Context) ([]backend.LockedState, error) {
-	if !s.IsS3() {
-		b, err := local.New(s.Name, s.Exclude...)
-		if err != nil {
-			return nil, err
-		}
-		return backend.Locks(ctx, b)
-	}
-	b, err := s3.New(ctx, s.Name, s.S3)
-	if err != nil {
-		return nil, err
-	}
-	locks, listErr := backend.Locks(ctx, b)
-	table, err := b.Table()
-	if table != nil {
-		var more []backend.LockedState
-		more, _, err = table.Contents(ctx)
-		locks = append(locks, more...)
-	}
-	return locks, errors.Join(listErr, err)
 }

@@ -1,12 +1,10 @@
 package restore
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -28,6 +26,7 @@ const (
 type Result struct {
 	Before *snapshot.Snapshot // what it replaced; nil if there never was anything
 	After  *snapshot.Snapshot
+	Undo   *Request // what brings Before back as it was; nil if that is no usable state
 }
 
 // Apply carries out the plan. Every error says what was and was not written. A
@@ -65,7 +64,10 @@ func (p *Plan) Apply(ctx context.Context, lockTimeout time.Duration) (result *Re
 		return nil, p.unwritten(err)
 	}
 	sum := snapshot.Digest(sha256.Sum256(data))
-	if err := cmp.Or(ctx.Err(), p.announce(ctx, before, sum)); err != nil {
+	if err := ctx.Err(); err != nil { // the last chance to stop
+		return nil, p.unwritten(err)
+	}
+	if err := p.announce(steady, before, sum); err != nil {
 		return nil, p.unwritten(err)
 	}
 	return p.write(steady, before, data, sum)
@@ -136,17 +138,6 @@ func (p *Plan) secure(ctx context.Context, source *capture.Source) (*snapshot.Sn
 	return before, nil
 }
 
-func (p *Plan) announce(ctx context.Context, before *snapshot.Snapshot, sum snapshot.Digest) error {
-	event := snapshot.Event{Action: snapshot.Restore, State: p.To.String(), Snapshots: []snapshot.ID{p.From.ID}, Revision: p.Revision, SHA256: sum}
-	if before != nil {
-		event.Snapshots = append(event.Snapshots, before.ID)
-	}
-	if len(p.Targets) > 0 {
-		event.Detail = fmt.Sprint("only ", p.Targets)
-	}
-	return p.restorer.Archive.Log(ctx, event)
-}
-
 func (p *Plan) write(ctx context.Context, before *snapshot.Snapshot, data []byte, sum snapshot.Digest) (*Result, error) {
 	r, w := p.restorer, p.To.Writer
 	writeErr := w.Write(ctx, data)
@@ -168,16 +159,36 @@ func (p *Plan) write(ctx context.Context, before *snapshot.Snapshot, data []byte
 	settleErr := persist(func() error { return w.Settle(ctx, data) })
 	after, storeErr := r.Recorder.Store(now)
 	if now.SHA256 != sum {
-		err = errors.Join(p.failure(writeErr, now.SHA256 == p.seen.SHA256), settleErr)
-		return nil, errors.Join(err, r.Archive.Log(ctx, snapshot.Event{Action: snapshot.RestoreFailed, State: p.To.String()}))
+		// A write that was turned away changed nothing, whatever another did.
+		untouched := now.SHA256 == p.seen.SHA256 || errors.Is(writeErr, backend.ErrChanged)
+		return nil, errors.Join(p.failure(writeErr, untouched), settleErr, p.retract(ctx, sum, untouched))
+	}
+	result := &Result{Before: before, After: after, Undo: p.undo(before)}
+	// What we read back came from memory, and says nothing of the disk.
+	if err := errors.Join(writeErr, settleErr); errors.Is(err, backend.ErrNotDurable) {
+		return result, fmt.Errorf("%s was written, but may not survive a crash: %w; check the disk, and restore snapshot %s again", p.To.Name, err, p.From.ID)
 	}
 	if err := errors.Join(settleErr, storeErr); err != nil {
-		return &Result{before, after}, fmt.Errorf("%s was restored and can be used, but afterwards: %w", p.To.Name, err)
+		return result, fmt.Errorf("%s was restored and can be used, but afterwards: %w", p.To.Name, err)
 	}
-	return &Result{before, after}, nil
+	return result, nil
 }
 
-func (p *Plan) failure(writeErr error, unchanged bool) error {
+// undo returns the request that brings back what was replaced, encrypted as it was.
+func (p *Plan) undo(before *snapshot.Snapshot) *Request {
+	if before == nil || !before.Restorable() {
+		return nil
+	}
+	access := p.Access
+	access.Lockfile, access.Table = p.To.Declared.Lockfile, p.To.Declared.Table
+	return &Request{
+		Revision: before.ID.String(), History: p.past, From: before, Access: access,
+		Exact:   p.Exact || p.base.sealed() && p.base.err != nil,
+		Decrypt: p.Encryption == EncryptionAdded,
+	}
+}
+
+func (p *Plan) failure(writeErr error, untouched bool) error {
 	switch {
 	case errors.Is(writeErr, backend.ErrUnconditional):
 		return p.unwritten(refuse("%w; make sure that nothing is running, and give --lock=false", writeErr))
@@ -185,7 +196,7 @@ func (p *Plan) failure(writeErr error, unchanged bool) error {
 		return p.unwritten(refuse("someone who ignores the lock has written it since the preview"))
 	case writeErr == nil:
 		return fmt.Errorf("%s was written, but does not read back the same; someone who ignores the lock may have written it too: see `tfblackbox log`", p.To.Name)
-	case unchanged:
+	case untouched:
 		return p.unwritten(writeErr)
 	default:
 		return fmt.Errorf("%w; %s is half written, and Terraform will refuse it; run the same command again", writeErr, p.To.Name)
@@ -199,29 +210,4 @@ func persist(try func() error) error {
 		}
 		time.Sleep(retryPause)
 	}
-}
-
-// Resumed returns the snapshot that revision meant when a restore of it broke
-// off, or nil. By recording what it found, that restore moved @~1 and its like.
-func (r *Restorer) Resumed(ctx context.Context, h *snapshot.History, to backend.Location, revision string) (*snapshot.Snapshot, error) {
-	past, err := r.Archive.HistoryAt(ctx, to)
-	if err != nil {
-		return nil, err
-	}
-	if event := unfinished(past); event != nil && event.Revision == revision {
-		return h.ByID(event.Snapshots[0]), nil
-	}
-	return nil, nil //nolint:nilnil // There is none.
-}
-
-// unfinished returns the last restore of a state, if nothing whole has been seen there since.
-func unfinished(h *snapshot.History) *snapshot.Event {
-	if len(h.Restores) == 0 {
-		return nil
-	}
-	last := &h.Restores[len(h.Restores)-1]
-	if slices.ContainsFunc(h.Snapshots, func(s *snapshot.Snapshot) bool { return s.Format.Whole() && s.Seen.After(last.At) }) {
-		return nil
-	}
-	return last
 }

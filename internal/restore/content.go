@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
@@ -15,11 +16,11 @@ import (
 func (p *Plan) compose(context.Context) (err error) {
 	switch {
 	case p.Exact:
-	case p.old.format() == tfstate.Encrypted && p.old.err != nil:
+	case p.old.sealed() && p.old.err != nil:
 		err = refuse("snapshot %s cannot be given a new serial: %w; or write its old bytes with --exact", p.From.ID, p.old.err)
 	case len(p.Targets) > 0:
 		err = p.merge()
-	case p.old.format() == tfstate.Encrypted:
+	case p.old.sealed():
 		p.plain, err = p.restorer.Keys.Decrypt(p.old.doc.Bytes())
 	default:
 		p.plain = tfstate.UTF8(p.old.doc.Bytes())
@@ -32,24 +33,28 @@ func (p *Plan) targeted(a tfstate.Address) bool {
 }
 
 func (p *Plan) merge() error {
+	for _, target := range p.Targets {
+		if strings.HasPrefix(string(target), diff.OutputPrefix) {
+			return refuse("%s is an output, which Terraform computes afresh; restore the resources that it comes from, and run `terraform apply -refresh-only`", target)
+		}
+	}
 	if p.old.err != nil {
 		return refuse("snapshot %s cannot be taken apart: %w", p.From.ID, p.old.err)
 	}
 	// If it was our own write that broke off, what that started from still stands.
-	if p.base == nil || p.Against != nil && unfinished(p.past) == nil {
+	if p.base == nil || p.Against != nil && p.broken == nil {
 		return refuse("%s is %s, so there is nothing to merge into; restore a whole version first", p.To.Name, p.Current.Format)
 	}
 	if p.base.err != nil {
 		return refuse("cannot merge into %s: %w", p.To.Name, p.base.err)
 	}
-	mask := func() *diff.Viewer { return diff.NewViewer(diff.Options{}.Mask(p.old.state, p.base.state)) }
 	for _, target := range p.Targets {
 		if !p.old.state.Holds(target) {
-			return timeline.NoSuchAddress(target, "snapshot "+p.From.ID.String(), p.old.state, diff.Options{}.Mask(p.old.state))
+			return timeline.NoSuchAddress(target, "snapshot "+p.From.ID.String(), p.old.state, p.mask)
 		}
 	}
 	if from, at, ok := p.doubled(); ok {
-		return refuse("%s is now at %s, and would be in the state twice; `terraform state mv` moves it back", mask().Redact(from.String()), mask().Redact(at.String()))
+		return refuse("%s is now at %s, and would be in the state twice; `terraform state mv` moves it back", p.mask.Redact(from.String()), p.mask.Redact(at.String()))
 	}
 	var err error
 	if p.plain, err = p.base.state.Merge(p.old.state, p.targeted); err != nil {
@@ -85,24 +90,6 @@ func (p *Plan) doubled() (from, at tfstate.Address, found bool) {
 	return from, at, false
 }
 
-// chooseKey never lets clear text replace an encrypted state unasked.
-func (p *Plan) chooseKey(context.Context) error {
-	sealed := p.base != nil && p.base.format() == tfstate.Encrypted
-	wasSealed := p.old.format() == tfstate.Encrypted
-	switch {
-	case p.Exact && sealed && !wasSealed && !p.Force:
-		return refuse("%s is encrypted and snapshot %s is not; leave out --exact to have it encrypted, or give --force", p.To.Name, p.From.ID)
-	case p.Exact:
-	case sealed && p.base.err == nil: // Its key is the one in use.
-		p.sealedLike = p.base.doc
-	case sealed && !p.Force:
-		return refuse("cannot encrypt for %s: %w", p.To.Name, p.base.err)
-	case wasSealed:
-		p.sealedLike = p.old.doc
-	}
-	return nil
-}
-
 // render returns the bytes to write, and checks that they read as intended.
 func (p *Plan) render() ([]byte, error) {
 	if p.Exact {
@@ -110,7 +97,7 @@ func (p *Plan) render() ([]byte, error) {
 	}
 	data, err := tfstate.Renumber(p.plain, p.Serial, p.Lineage)
 	if err == nil && p.sealedLike != nil {
-		data, err = p.restorer.Keys.EncryptLike(p.sealedLike.Bytes(), data)
+		data, err = p.restorer.Keys.EncryptLike(p.sealedLike.doc.Bytes(), data)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("prepare the new state: %w", err)

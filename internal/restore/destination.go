@@ -35,6 +35,10 @@ type Destination struct {
 	Backend backend.Backend
 	Writer  backend.Writer
 
+	// Declared is how flags, the configuration or a working directory said that a
+	// state in S3 is locked.
+	Declared s3.Locking
+
 	Locking string // how it will be locked, in words; empty for not at all
 	Unsafe  error  // why it must not be written, though it can be read
 	Caveat  string // something about the locking that only the person can check
@@ -78,13 +82,13 @@ func (r *Restorer) connectS3(ctx context.Context, location backend.Location, any
 		return nil, fmt.Errorf("%s was recorded from %s, but the environment leads to %s; set AWS_ENDPOINT_URL_S3, or say where to write with --to",
 			location.Name, cmp.Or(location.Store, "AWS"), cmp.Or(b.Store(), "AWS"))
 	}
-	d := &Destination{Location: backend.Location{Store: b.Store(), Name: location.Name}, Backend: b}
+	d := &Destination{Location: backend.Location{Store: b.Store(), Name: location.Name}, Backend: b, Declared: *locking}
 
 	h, err := r.Archive.HistoryAt(ctx, d.Location)
 	if err != nil {
 		return nil, err
 	}
-	if i < 0 && !locking.Lockfile && hasLockObjects(ctx, h, b) {
+	if i < 0 && !locking.Lockfile && !access.NoLock && hasLockObjects(ctx, h, b) {
 		if locking.Lockfile = true; locking.Table == "" {
 			d.Caveat = "its history shows .tflock locks; if the backend has a dynamodb_table as well, give --dynamodb-table, or the digest there goes stale"
 		}
@@ -119,22 +123,36 @@ func (d *Destination) describeLocking(locking s3.Locking, fromWorkdir bool) {
 	}
 }
 
-// hasLockObjects reports whether anyone has been seen to take the state's .tflock.
+// hasLockObjects reports whether Terraform has been seen to take the state's
+// .tflock. One that a restore took shows only what somebody once believed.
 func hasLockObjects(ctx context.Context, h *snapshot.History, b *s3.Backend) bool {
-	if slices.ContainsFunc(h.Locks, func(l snapshot.Lock) bool { return l.Kind == backend.ObjectLock }) || b.Stat(ctx, h.State.Name).Locked {
+	counts := func(l *backend.Lock) bool {
+		return l != nil && l.Kind == backend.ObjectLock && !l.Malformed && l.Operation != snapshot.RestoreOperation
+	}
+	if slices.ContainsFunc(h.Locks, func(l snapshot.Lock) bool { return counts(&l.Lock) }) {
+		return true
+	}
+	// What cannot be read is no evidence, and without evidence we refuse.
+	if held, _ := b.Lock(ctx, h.State.Name); counts(held) {
 		return true
 	}
 	for history := range b.Histories(ctx, h.State.Name, time.Now()) {
-		if history.OfLock && len(history.Versions) > 0 {
+		if history.OfLock && slices.ContainsFunc(history.Versions, func(v backend.Version) bool {
+			if v.Deleted {
+				return false
+			}
+			lock, _ := b.LockVersion(ctx, h.State.Name, v)
+			return counts(lock)
+		}) {
 			return true
 		}
 	}
 	return false
 }
 
-// Home returns where a snapshot belongs: where it was found, except that an
+// home returns where a snapshot belongs: where it was found, except that an
 // errored.tfstate belongs in the backend that Terraform failed to write it to.
-func (r *Restorer) Home(ctx context.Context, s *snapshot.Snapshot) (backend.Location, error) {
+func (r *Restorer) home(ctx context.Context, s *snapshot.Snapshot) (backend.Location, error) {
 	if !s.State.Errored() {
 		return s.State.Location, nil
 	}
@@ -158,7 +176,7 @@ func (r *Restorer) Home(ctx context.Context, s *snapshot.Snapshot) (backend.Loca
 
 func lastWhole(snapshots []*snapshot.Snapshot) *snapshot.Snapshot {
 	for _, s := range slices.Backward(snapshots) {
-		if s.Format.Whole() {
+		if s.Restorable() {
 			return s
 		}
 	}

@@ -2,10 +2,13 @@ package restore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
+	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -19,17 +22,22 @@ type Plan struct {
 	Current tfstate.Summary // its Format is snapshot.Deleted if there is no state
 	Serial  int64           // to be written, unless a higher one comes to light
 	Lineage string
+	// Resumed says that a restore of the same Revision broke off, and that From is
+	// now what the Revision meant then.
+	Resumed bool
 
 	restorer *Restorer
 	seen     snapshot.Version  // what the destination held
 	past     *snapshot.History // of the destination
+	broken   *snapshot.Event   // the restore to there that broke off, if any
 	old      *content          // the snapshot
 	// base is what the restore changes: the current state or, if that is gone or
 	// broken, the last one that was whole. It is nil if there never was one.
 	base *content
 
-	plain      []byte            // what is written, before its serial and encryption
-	sealedLike *tfstate.Document // whose key it is encrypted with, if any
+	mask       *secret.Mask
+	plain      []byte   // what is written, before its serial and encryption
+	sealedLike *content // whose key it is encrypted with, if any
 }
 
 // content is a state file, and its meaning if we can get at that.
@@ -55,21 +63,11 @@ func (r *Restorer) load(ctx context.Context, s *snapshot.Snapshot) (*content, er
 }
 
 // Plan works out a restore. It writes nothing.
-func (r *Restorer) Plan(ctx context.Context, request Request, to *Destination) (_ *Plan, err error) {
-	if s := request.From; !s.Restorable() {
-		return nil, refuse("snapshot %s of %s is %s, and no state that Terraform could use; `tfblackbox log` lists the others", s.ID, s.State.Name, s.Format)
-	}
-	p := &Plan{Request: request, To: to, restorer: r}
-	if p.old, err = r.load(ctx, p.From); err != nil {
-		return nil, err
-	}
-	if p.past, err = r.Archive.HistoryAt(ctx, to.Location); err != nil {
-		return nil, err
-	}
-	if p.seen, err = r.Recorder.Read(ctx, to.Location, to.Writer.Read); err != nil {
-		return nil, fmt.Errorf("read %s: %w; nothing was written, and --to restores elsewhere", to.Name, err)
-	}
-	for _, step := range []func(context.Context) error{p.findBase, p.chooseLineage, p.compose, p.chooseKey, p.preview} {
+func (r *Restorer) Plan(ctx context.Context, request Request) (*Plan, error) {
+	p := &Plan{Request: request, restorer: r}
+	for _, step := range []func(context.Context) error{
+		p.findDestination, p.resume, p.loadSnapshot, p.findBase, p.chooseLineage, p.learnSecrets, p.compose, p.chooseKey, p.preview,
+	} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -78,7 +76,34 @@ func (r *Restorer) Plan(ctx context.Context, request Request, to *Destination) (
 	return p, nil
 }
 
+func (p *Plan) findDestination(ctx context.Context) (err error) {
+	r, location := p.restorer, backend.Location{Name: p.ToName}
+	if p.ToName == "" {
+		if location, err = r.home(ctx, p.From); err != nil {
+			return err
+		}
+	}
+	if p.To, err = r.Connect(ctx, location, p.ToName != "", p.Access); err != nil {
+		return err
+	}
+	p.past, err = r.Archive.HistoryAt(ctx, p.To.Location)
+	return err
+}
+
+func (p *Plan) loadSnapshot(ctx context.Context) (err error) {
+	if s := p.From; !s.Restorable() {
+		return refuse("snapshot %s of %s is %s, and no state that Terraform could use; `tfblackbox log` lists the others", s.ID, s.State.Name, s.Format)
+	}
+	p.old, err = p.restorer.load(ctx, p.From)
+	return err
+}
+
 func (p *Plan) findBase(ctx context.Context) (err error) {
+	if p.seen, err = p.restorer.Recorder.Read(ctx, p.To.Location, p.To.Writer.Read); errors.Is(err, backend.ErrChanged) {
+		return p.unwritten(refuse("it is being written now; try again when that has finished"))
+	} else if err != nil {
+		return fmt.Errorf("read %s: %w; nothing was written, and --to restores elsewhere", p.To.Name, err)
+	}
 	if p.Current = (tfstate.Summary{Format: snapshot.Deleted}); p.seen.Document != nil {
 		p.Current = p.seen.Document.Summary()
 	}
@@ -103,7 +128,7 @@ func (p *Plan) chooseLineage(ctx context.Context) error {
 			return err
 		}
 		// A merge changes the current state, and is in no way the old one.
-		if descends && !p.Exact || len(p.Targets) > 0 {
+		if descends && !p.Exact && !p.undoes(current) || len(p.Targets) > 0 {
 			p.Lineage = current
 		}
 		related = related || copied || p.base.state.Instances == 0 && len(p.base.state.Outputs().Map()) == 0
@@ -111,9 +136,16 @@ func (p *Plan) chooseLineage(ctx context.Context) error {
 	// It has held this lineage, so the snapshot is at home there.
 	related = related || slices.ContainsFunc(p.past.Snapshots, func(s *snapshot.Snapshot) bool { return s.Lineage == p.From.Lineage && s.Lineage != "" })
 	if !related && !p.Force {
-		return refuse("%s holds something unrelated to snapshot %s; --force overwrites it", p.To.Name, p.From.ID)
+		return refuse("nothing recorded relates what %s holds to snapshot %s; `tfblackbox snapshot` records its history, and --force overwrites it", p.To.Name, p.From.ID)
 	}
 	return nil
+}
+
+// undoes reports whether the destination has its lineage from the very restore
+// that replaced the snapshot, and so not from a migration.
+func (p *Plan) undoes(lineage string) bool {
+	last := lastWhole(p.past.Snapshots)
+	return last != nil && last.Lineage == lineage && last.Restore != nil && slices.Contains(last.Restore.Snapshots[1:], p.From.ID)
 }
 
 // kinship says whether the snapshot's lineage and the destination's are joined

@@ -23,6 +23,8 @@ type Preview struct {
 	// written, if anything. The restore undoes it.
 	Fork *diff.Report
 
+	Encryption EncryptionChange
+
 	Forgotten []Forgotten // they will go on existing, unknown to Terraform
 	Returning []string    // they may have been destroyed
 }
@@ -31,6 +33,24 @@ type Preview struct {
 type Forgotten struct {
 	Address string `json:"address"`
 	Import  string `json:"import_block,omitempty"` // empty if it has no id to import by
+}
+
+// learnSecrets reads both histories: a password that has been changed may live on
+// in a script or a tag of the versions that we show.
+func (p *Plan) learnSecrets(ctx context.Context) (err error) {
+	both := &snapshot.History{Snapshots: p.History.Snapshots}
+	if p.past.State.Location != p.History.State.Location {
+		both.Snapshots = slices.Concat(both.Snapshots, p.past.Snapshots)
+	}
+	if p.mask, err = timeline.New(p.restorer.Archive, p.restorer.Keys).Mask(ctx, both); err != nil {
+		return err
+	}
+	for _, c := range []*content{p.old, p.base} {
+		if c != nil && c.state != nil {
+			p.mask.AddState(c.state)
+		}
+	}
+	return nil
 }
 
 func (p *Plan) preview(ctx context.Context) error {
@@ -47,10 +67,10 @@ func (p *Plan) preview(ctx context.Context) error {
 	if p.NoChanges != nil {
 		return nil //nolint:nilerr // The person decides whether to go on without it.
 	}
-	opts := diff.Options{Known: diff.Options{}.Mask(p.old.state)}
+	opts := diff.Options{Known: p.mask}
 	p.Changes = diff.Compare(before, after.state, opts)
 
-	viewer := diff.NewViewer(opts.Known)
+	viewer := diff.NewViewer(p.mask)
 	for _, c := range diff.Objects(before, after.state) {
 		if c.Object().Address.Data || c.Action == diff.Changed || c.Action == diff.Moved {
 			continue

@@ -41,6 +41,10 @@ type Request struct {
 	History  *snapshot.History
 	From     *snapshot.Snapshot
 	Targets  []tfstate.Target // merge only these into the current state
-	Exact    bool             // write the original bytes
-	Force    bool
+	ToName   string           // the state to write; empty for where the snapshot belongs
+	Access   Access
+
+	Exact   bool // write the original bytes
+	Decrypt bool // write clear text, even over an encrypted state
+	Force   bool
 }

@@ -21,12 +21,16 @@ import (
 // would write to one that nobody can see.
 type Writer struct {
 	source *Backend
+	fsync  func(*os.File) error
 
 	dir     *os.Root
 	file    *os.File
 	created bool   // there was no file until we opened it
 	info    bool   // the lock's description is ours
 	stamp   string // at the last Read; empty if there was nothing
+	// unsynced is the first failure of fsync. The kernel reports it only once, and
+	// reading goes on giving what the disk does not have.
+	unsynced error
 }
 
 var _ backend.Writer = (*Writer)(nil)
@@ -36,7 +40,7 @@ var _ backend.Writer = (*Writer)(nil)
 func NewFile(path string) *Backend { return &Backend{path: path, root: filepath.Dir(path)} }
 
 // NewWriter returns a Writer for the state at path, which comes from Resolve.
-func NewWriter(path string) *Writer { return &Writer{source: NewFile(path)} }
+func NewWriter(path string) *Writer { return &Writer{source: NewFile(path), fsync: (*os.File).Sync} }
 
 func (w *Writer) base() string { return filepath.Base(w.source.path) }
 
@@ -189,7 +193,14 @@ func (w *Writer) sync(data []byte, offset int64) error {
 	if _, err := w.file.WriteAt(data, offset); err != nil {
 		return backend.Cause(err)
 	}
-	return w.file.Sync()
+	return w.flush(w.file)
+}
+
+func (w *Writer) flush(f *os.File) error {
+	if err := w.fsync(f); err != nil && w.unsynced == nil {
+		w.unsynced = fmt.Errorf("%w: %w", backend.ErrNotDurable, backend.Cause(err))
+	}
+	return w.unsynced
 }
 
 // Settle implements backend.Writer. A new file's name has to be durable too.
@@ -201,7 +212,7 @@ func (w *Writer) Settle(context.Context, []byte) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(w.flush(dir), dir.Close())
 }
 
 // Unlock implements backend.Writer.
@@ -218,7 +229,7 @@ func (w *Writer) Unlock(context.Context) (err error) {
 	if w.dir != nil {
 		err = errors.Join(err, w.dir.Close())
 	}
-	*w = Writer{source: w.source}
+	*w = Writer{source: w.source, fsync: w.fsync}
 	return err
 }
 

@@ -61,8 +61,15 @@ func (w *Writer) Read(ctx context.Context) (*backend.Object, error) {
 	if w.etag = ""; entry.Err != nil || !entry.Present {
 		return nil, entry.Err
 	}
-	w.etag = entry.Stamp[:strings.LastIndexByte(entry.Stamp, '@')]
-	return w.source.Open(ctx, entry)
+	object, etag, err := w.source.get(ctx, keyOf(w.name), nil)
+	if err != nil {
+		return nil, err
+	}
+	// Only a listing has the time to less than a second.
+	if w.etag = etag; strings.HasPrefix(entry.Stamp, etag+"@") && object.Modified.Unix() == entry.Modified.Unix() {
+		object.Modified = entry.Modified
+	}
+	return object, nil
 }
 
 // settings returns a request that keeps what the object has, which a plain PUT

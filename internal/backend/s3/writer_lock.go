@@ -120,7 +120,7 @@ func (w *Writer) remove(ctx context.Context, kind backend.LockKind, matches func
 	}
 	// The SDK would repeat a delete whose reply is lost, by when the lock may be
 	// another's, and not every server heeds the condition. Our callers start over.
-	once := func(c *s3.Client, ctx context.Context, in *s3.DeleteObjectInput, _ ...func(*s3.Options)) (*s3.DeleteObjectOutput, error) { //nolint:revive // The shape of a method.
+	once := func(c *s3.Client, ctx context.Context, in *s3.DeleteObjectInput, _ ...func(*s3.Options)) (*s3.DeleteObjectOutput, error) {
 		return c.DeleteObject(ctx, in, func(o *s3.Options) { o.Retryer = aws.NopRetryer{} })
 	}
 	_, err = call(ctx, w.source.Bucket, once, &s3.DeleteObjectInput{Bucket: &w.source.bucket, Key: &key, IfMatch: &etag})

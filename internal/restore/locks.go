@@ -1,15 +1,57 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/backend/local"
+	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
+	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/internal/suggest"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
+
+// Locks returns the locks on the states of sources, each once and in order of
+// name. A source that cannot be read does not keep the others from being listed.
+func Locks(ctx context.Context, sources []config.Source) (locks []backend.LockedState, failures error) {
+	for _, source := range sources {
+		found, err := locksOf(ctx, source)
+		if locks = append(locks, found...); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", source.Name, err))
+		}
+	}
+	order := func(a, b backend.LockedState) int {
+		return cmp.Or(cmp.Compare(a.Location.String(), b.Location.String()), cmp.Compare(a.Kind, b.Kind))
+	}
+	slices.SortFunc(locks, order)
+	return slices.CompactFunc(locks, func(a, b backend.LockedState) bool { return order(a, b) == 0 }), failures
+}
+
+func locksOf(ctx context.Context, s config.Source) ([]backend.LockedState, error) {
+	if !s.IsS3() {
+		b, err := local.New(s.Name, s.Exclude...)
+		if err != nil {
+			return nil, err
+		}
+		return backend.Locks(ctx, b)
+	}
+	b, err := s3.New(ctx, s.Name, s.S3)
+	if err != nil {
+		return nil, err
+	}
+	locks, listErr := backend.Locks(ctx, b)
+	table, err := b.Table()
+	if table != nil {
+		var more []backend.LockedState
+		more, _, err = table.Contents(ctx)
+		locks = append(locks, more...)
+	}
+	return locks, errors.Join(listErr, err)
+}
 
 // FindLocks returns the locks on a state that have this id: two, if it is locked
 // in two ways. An empty id finds those that are malformed.
