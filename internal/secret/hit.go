@@ -6,7 +6,10 @@
 // is fit to be reported.
 package secret
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Path leads to a value by attribute names, map keys and decimal list indexes.
 // It goes on inside a string that holds a JSON object or list. A dynamic
@@ -41,8 +44,21 @@ type Hit struct {
 	Kind    string
 	Certain bool // sure enough for a finding; otherwise it is only masked
 	Marked  bool // Terraform itself would hide it
+	Offset  int  // where it starts in the text given to InText, unless that is JSON
 
 	index *hitIndex
+}
+
+// ByShape reports whether the value is known by its looks alone, as a vendor's
+// token or a private key is, whatever stands around it.
+func (h Hit) ByShape() bool {
+	switch h.Kind {
+	case KindPassword, KindToken, KindKey, KindSecret, KindDigest, KindSensitive, KindUnscanned:
+		return false
+	case KindPrivateKey:
+		return strings.HasPrefix(h.Value, "-----BEGIN ")
+	}
+	return true
 }
 
 // Hits are the secrets of one value.

@@ -1,6 +1,10 @@
 package secret
 
-import "github.com/tfblackbox/tfblackbox/internal/tfstate"
+import (
+	"iter"
+
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+)
 
 // revision numbers the rules, from 1 to 127. Archives store marks, so it must
 // rise whenever a piece that was clean could now hold a hit.
@@ -17,6 +21,36 @@ const (
 func Mark(doc *tfstate.Document) {
 	for _, p := range doc.Pieces() {
 		isFlagged(p)
+	}
+}
+
+// InResources yields each object that holds a secret, with what InObject finds
+// in it. It reads only the pieces that Mark has not cleared, and marks them.
+func InResources(resources iter.Seq[tfstate.Resource]) iter.Seq2[*tfstate.Object, Hits] {
+	return inResources(resources, func(string, *resourceRule) bool { return true })
+}
+
+func inResources(resources iter.Seq[tfstate.Resource], wanted func(text string, rule *resourceRule) bool) iter.Seq2[*tfstate.Object, Hits] {
+	return func(yield func(*tfstate.Object, Hits) bool) {
+		for r := range resources {
+			var rule *resourceRule
+			if isFlagged(r.Opening) || r.Closing != nil && isFlagged(r.Closing) {
+				rule = resourceRules(r.Header().Type)
+			}
+			for _, p := range r.Instances {
+				if rule == nil && p.Mark() == clean || !wanted(p.Text(), rule) {
+					continue
+				}
+				object := r.Object(p)
+				hits := InObject(object)
+				if rule == nil {
+					setMark(p, len(hits) > 0)
+				}
+				if len(hits) > 0 && !yield(object, hits) {
+					return
+				}
+			}
+		}
 	}
 }
 

@@ -41,20 +41,8 @@ func (m *Mask) AddPart(s *tfstate.State, resources iter.Seq[tfstate.Resource]) {
 			m.Add(InOutput(name.Str, output))
 		}
 	}
-	for r := range resources {
-		var rule *resourceRule
-		if isFlagged(r.Opening) || r.Closing != nil && isFlagged(r.Closing) {
-			rule = resourceRules(r.Header().Type)
-		}
-		for _, p := range r.Instances {
-			if rule == nil && p.Mark() == clean || !m.firstSight(p.Text(), rule) {
-				continue
-			}
-			hits := InObject(r.Object(p))
-			if m.Add(hits); rule == nil {
-				setMark(p, len(hits) > 0)
-			}
-		}
+	for _, hits := range inResources(resources, m.firstSight) {
+		m.Add(hits)
 	}
 }
 

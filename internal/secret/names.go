@@ -56,6 +56,9 @@ func isLabelled(name string) bool {
 	return false
 }
 
+// Telling reports whether a name alone could make its value a Certain hit.
+func Telling(name string) bool { return clueIn(name).strength >= weak }
+
 func clueIn(name string) clue {
 	c, _ := readName(name)
 	return c

@@ -117,7 +117,7 @@ func (s *scanner) add(hit Hit) {
 
 func (s *scanner) record(spans []span, marked bool) {
 	for _, found := range spans {
-		s.add(Hit{Value: found.value, Kind: found.kind, Certain: found.certain, Marked: marked})
+		s.add(Hit{Value: found.value, Kind: found.kind, Certain: found.certain, Marked: marked, Offset: found.start})
 	}
 }
 

@@ -99,6 +99,12 @@ func isTrivial(value string) bool {
 			"postgres", "postgresql", "mysql", "redis", "terraform", "localhost", "http", "https", "active", "available", "example")
 }
 
+// StandsIn reports whether value takes the place of a secret, as a placeholder
+// or a reference does.
+func StandsIn(value string) bool {
+	return isSetting(value) || isReference(value) || isPlaceholder(value)
+}
+
 func isPlaceholder(value string) bool {
 	if strings.Trim(value, value[:1]) == "" || value[0] == '<' && value[len(value)-1] == '>' && !looksGenerated(value) {
 		return true

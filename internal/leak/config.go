@@ -1,0 +1,175 @@
+package leak
+
+import (
+	"bytes"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/tfconfig"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+)
+
+// InConfig returns the credentials that a file spells out: in backend, provider
+// and module blocks, in variables' defaults and, if their shape gives them away,
+// anywhere else. The name tells Terraform's configuration from Terragrunt's and
+// from a file for -backend-config.
+//
+// A file is parsed only if it may hold something. If that fails, InConfig
+// returns the error together with what it found by shape.
+func InConfig(name string, text []byte) ([]Leak, error) {
+	var c collector
+	err := c.config(site{class: Credential, inConfig: true}, name, text)
+	return c.finish(), err
+}
+
+func (c *collector) config(at site, name string, text []byte) (err error) {
+	text = tfstate.UTF8(text)
+	before, hits := len(c.leaks), secret.InText(string(text))
+	switch extension := filepath.Ext(strings.TrimSuffix(name, ".json")); {
+	case extension != ".tf" && extension != ".tofu":
+		err = c.settings(at, name, text)
+	case len(hits) > 0 || mayDeclareSecret(text):
+		err = c.blocks(at, name, text)
+	}
+	c.strays(at, name, text, hits, c.leaks[before:])
+	return err
+}
+
+var (
+	providerStart = regexp.MustCompile(`provider(\s*"|\s+[\w-]+\s*\{)`)
+	variableStart = regexp.MustCompile(`variable\s*"?([\w-]*)`)
+)
+
+// mayDeclareSecret reports whether parsing could find what secret.InText has
+// not: a weak credential, one in a heredoc, or one whose name is a block's label.
+func mayDeclareSecret(text []byte) bool {
+	has := func(word string) bool { return bytes.Contains(text, []byte(word)) }
+	if tfconfig.MayDeclareBackend(text) || providerStart.Match(text) || has("module") && (has("<<") || has("sshkey=") || has("ignature=")) {
+		return true
+	}
+	return has("variable") && has("default") && (has("sensitive") || has(`"variable"`) ||
+		slices.ContainsFunc(variableStart.FindAllSubmatch(text, -1), func(m [][]byte) bool { return secret.Telling(string(m[1])) }))
+}
+
+func (c *collector) blocks(at site, name string, text []byte) error {
+	file, err := tfconfig.ParseFile(name, text)
+	if err != nil {
+		return err
+	}
+	if b := file.Backend; b != nil {
+		c.backendBlock(at, b)
+	}
+	for _, b := range file.Providers {
+		c.provider(at.in(&b), b.Type, b.Settings.Get("alias").Str, b.Settings)
+	}
+	for _, b := range file.ModuleCalls {
+		c.moduleCall(at.in(&b), named("module", b.Type), b.Settings)
+	}
+	for _, b := range file.Variables {
+		at.line = b.Lines["default"]
+		c.add(at.with(Credential, named("var", b.Type)), variableHits(b.Type, b.Settings.Get("default"), b.Settings.Get("sensitive").Bool()))
+	}
+	return nil
+}
+
+func (at site) in(b *tfconfig.Block) site {
+	at.line, at.lines = b.Line, b.Lines
+	return at
+}
+
+func (c *collector) backendBlock(at site, b *tfconfig.Block) {
+	c.add(at.in(b).with(Credential, backendPlace), spelt(backendHits(tfconfig.Backend{Type: b.Type, Settings: b.Settings})))
+}
+
+func (c *collector) provider(at site, name, alias string, settings gjson.Result) {
+	place := named("provider", name)
+	if alias != "" {
+		place = named(place, alias)
+	}
+	c.add(at.with(Credential, place), secret.InValue("", settings))
+}
+
+func (c *collector) moduleCall(at site, place string, settings gjson.Result) {
+	c.moduleSource(at, place, settings.Get("source").Str)
+	c.add(at.with(Credential, place), slices.DeleteFunc(secret.InValue("", settings), func(hit secret.Hit) bool {
+		return slices.Equal(hit.Path, secret.Path{"source"})
+	}))
+}
+
+func (c *collector) moduleSource(at site, place, source string) {
+	c.add(at.with(ModuleSource, place), under(spelt(inURL(source)), "source"))
+}
+
+// variableHits takes a sensitive variable as it would a sensitive output.
+func variableHits(name string, value gjson.Result, sensitive bool) secret.Hits {
+	if sensitive && value.Exists() {
+		return secret.InOutput(name, gjson.Parse(`{"sensitive":true,"value":`+value.Raw+`}`))
+	}
+	return secret.InValue(name, value)
+}
+
+// spelt leaves out what only stands in for a credential.
+func spelt(hits secret.Hits) secret.Hits {
+	return slices.DeleteFunc(hits, func(hit secret.Hit) bool { return hit.Certain && secret.StandsIn(hit.Value) })
+}
+
+// terragruntBlocks tell Terragrunt's files from a backend.hcl.
+var terragruntBlocks = []string{"remote_state", "generate", "include", "terraform", "inputs", "locals", "dependency"}
+
+// settings reads Terragrunt's files and those for -backend-config, which are
+// few and short.
+func (c *collector) settings(at site, name string, text []byte) error {
+	b, err := tfconfig.ParseSettings(name, text)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(terragruntBlocks, func(block string) bool { return b.Lines[block] > 0 }) {
+		c.backendBlock(at, b)
+		return nil
+	}
+	c.add(at.in(b).with(ModuleSource, ""), under(spelt(inURL(b.Settings.Get("terraform.source").Str)), "terraform", "source"))
+	for _, block := range []string{"inputs", "locals"} {
+		c.add(at.in(b), under(secret.InValue("", b.Settings.Get(block)), block))
+	}
+	return c.blocks(at, name, text)
+}
+
+// strays adds the tokens and keys that stand outside the settings that were
+// read, as in a resource or a comment. Their place is the file.
+func (c *collector) strays(at site, name string, text []byte, hits secret.Hits, placed []Leak) {
+	known := map[string]bool{}
+	for _, l := range placed {
+		known[l.Value] = true
+	}
+	if at.file == "" {
+		at.file = filepath.Base(name)
+	}
+	lines := lineCounter{text: text}
+	for i, hit := range hits {
+		if hit.Kind == secret.KindUnscanned || hit.ByShape() && !known[normal(hit.Value)] {
+			if !strings.HasSuffix(name, ".json") {
+				at.line = lines.at(hit.Offset)
+			}
+			c.add(at, hits[i:i+1])
+		}
+	}
+}
+
+// lineCounter finds the lines of places in a text, taken in order.
+type lineCounter struct {
+	text           []byte
+	offset, breaks int
+}
+
+func (l *lineCounter) at(offset int) int {
+	if offset > l.offset {
+		l.breaks += bytes.Count(l.text[l.offset:offset], []byte("\n"))
+		l.offset = offset
+	}
+	return l.breaks + 1
+}
