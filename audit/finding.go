@@ -53,9 +53,6 @@ const (
 	Accepted Status = "accepted"
 )
 
-// Rule names a kind of finding.
-type Rule string
-
 // Finding is something that went wrong, or is about to. It holds no secret.
 type Finding struct {
 	ID       string   `json:"id"`
@@ -66,9 +63,12 @@ type Finding struct {
 	Message  string   `json:"message"`  // one sentence on what happened
 	Fix      string   `json:"fix"`      // a command or configuration to paste, or else advice
 
-	Store    string    `json:"store,omitempty"` // of a state's location
-	Line     int       `json:"line,omitempty"`  // in a file
-	At       time.Time `json:"at,omitzero"`     // when it happened, or else was first seen
+	Store    string    `json:"store,omitempty"`  // of a state's location
+	Place    string    `json:"place,omitempty"`  // within a file, such as backend.config.secret_key
+	Secret   string    `json:"secret,omitempty"` // the keyed fingerprint of the one that it is about
+	Fate     Fate      `json:"fate,omitempty"`   // of that secret
+	Line     int       `json:"line,omitempty"`   // in a file
+	At       time.Time `json:"at,omitzero"`      // when it happened, or else was first seen
 	Evidence Evidence  `json:"evidence,omitzero"`
 
 	ResolvedAt time.Time   `json:"resolved_at,omitzero"`
@@ -82,6 +82,8 @@ type Evidence struct {
 	Who       string      `json:"who,omitempty"`      // the lock's holder
 	Operation string      `json:"operation,omitempty"`
 	Lock      string      `json:"lock,omitempty"`
+	Job       string      `json:"job_url,omitempty"`
+	Origin    snapshot.ID `json:"origin,omitzero"` // what a migration copied
 	Other     string      `json:"other,omitempty"` // a second state or directory
 	Addresses []string    `json:"addresses,omitempty"`
 }

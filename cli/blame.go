@@ -46,7 +46,7 @@ func (a *app) blame(ctx context.Context, state, address string) error {
 	if err != nil {
 		return err
 	}
-	h, err := a.history(ctx, state)
+	h, _, err := a.continued(ctx, state)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,10 @@ func (a *app) commandGroups() []commandGroup {
 			a.searchCommand(),
 			a.exportCommand(),
 		}},
+		{"Audit:", hasty, []*cobra.Command{
+			a.auditCommand(),
+			a.acceptCommand(),
+		}},
 		{"Repair:", hasty, []*cobra.Command{
 			a.restoreCommand(),
 			a.locksCommand(),

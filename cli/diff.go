@@ -9,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
+	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
 	"github.com/tfblackbox/tfblackbox/snapshot"
@@ -73,17 +75,22 @@ func (a *app) diff(ctx context.Context, opts diffOptions, args []string) error {
 	if err := a.logReveal(ctx, "diff "+from.name+" "+to.name, from.snapshot, to.snapshot); err != nil {
 		return err
 	}
+	known, err := a.mask(ctx, from, to)
+	if err != nil {
+		return err
+	}
 	replay := opts.movedBlocks || opts.stateMv
-	report := diff.Compare(from.state, to.state, diff.Options{Targets: only, Brief: opts.stat || replay, Reveal: a.reveal})
+	report := diff.Compare(from.state, to.state, diff.Options{Targets: only, Brief: opts.stat || replay, Reveal: a.reveal, Known: known})
+	a.explain(ctx, from, to, report)
 	for _, target := range only {
 		if report.Empty() && !from.state.Holds(target) && !to.state.Holds(target) {
-			return timeline.NoSuchAddress(target, "either state", to.state, diff.Options{}.Mask(to.state))
+			return timeline.NoSuchAddress(target, "either state", to.state, diff.Options{Known: known}.Mask(to.state))
 		}
 	}
 	switch {
 	case replay:
 		changes := slices.DeleteFunc(diff.Objects(from.state, to.state), func(c diff.Change) bool { return !c.Within(only...) })
-		err = a.printReplay(from, to, changes, opts.stateMv)
+		err = a.printReplay(from, to, changes, known, opts.stateMv)
 	case a.json:
 		err = a.out.JSON(diffReport{report, from.json(), to.json()})
 	case opts.markdown:
@@ -97,6 +104,19 @@ func (a *app) diff(ctx context.Context, opts diffOptions, args []string) error {
 		return errFound
 	}
 	return err
+}
+
+// explain adds the causes of the changes, if they are those of one run.
+func (a *app) explain(ctx context.Context, from, to *side, report *diff.Report) {
+	if to.snapshot == nil || from.snapshot == nil {
+		return
+	}
+	if before := timeline.Before(to.history, to.snapshot); before != nil && before.ID == from.snapshot.ID {
+		causes := (&audit.Auditor{Archive: a.archive}).Causes(ctx, to.history)
+		for i := range report.Changes {
+			causes.Explain(to.snapshot, &report.Changes[i])
+		}
+	}
 }
 
 func (a *app) diffSides(ctx context.Context, args []string, run bool) (from, to *side, err error) {
@@ -126,7 +146,7 @@ func (a *app) diffSides(ctx context.Context, args []string, run bool) (from, to 
 	return recordedSide(h, s), recordedSide(h, last), nil
 }
 
-func (a *app) printReplay(from, to *side, changes []diff.Change, asCommands bool) error {
+func (a *app) printReplay(from, to *side, changes []diff.Change, known *secret.Mask, asCommands bool) error {
 	moves := diff.Replay(from.state, to.state, changes)
 	if len(moves) == 0 {
 		a.notef("nothing moved")
@@ -136,7 +156,7 @@ func (a *app) printReplay(from, to *side, changes []diff.Change, asCommands bool
 	if asCommands {
 		text, err = diff.StateMv(to.state.Program(), moves)
 	}
-	viewer := diff.NewViewer(diff.Options{Reveal: a.reveal}.Mask(from.state, to.state))
+	viewer := diff.NewViewer(diff.Options{Reveal: a.reveal, Known: known}.Mask(from.state, to.state))
 	if err != nil {
 		return errors.New(viewer.Redact(err.Error()))
 	}

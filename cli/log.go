@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
@@ -45,11 +46,12 @@ back through any renames.`,
 }
 
 type logReport struct {
-	State     string         `json:"state"`
-	Snapshots []snapshotJSON `json:"snapshots"`
-	Deletions []snapshotJSON `json:"deletions"`
-	Gaps      []gapJSON      `json:"gaps"`
-	Events    []eventJSON    `json:"events,omitempty"`
+	State     string          `json:"state"`
+	Snapshots []snapshotJSON  `json:"snapshots"`
+	Deletions []snapshotJSON  `json:"deletions"`
+	Gaps      []gapJSON       `json:"gaps"`
+	Findings  []audit.Finding `json:"findings,omitempty"`
+	Events    []eventJSON     `json:"events,omitempty"`
 }
 
 type gapJSON struct {
@@ -79,7 +81,7 @@ func (r *logReport) add(s snapshotJSON) {
 }
 
 func (a *app) log(ctx context.Context, opts logOptions, args []string) error {
-	h, err := a.history(ctx, arg(args, 0))
+	h, auditor, err := a.continued(ctx, arg(args, 0))
 	if err != nil {
 		return err
 	}
@@ -88,7 +90,11 @@ func (a *app) log(ctx context.Context, opts logOptions, args []string) error {
 		return err
 	}
 	if len(args) < 2 {
-		return a.logRuns(ctx, opts, t, h)
+		findings, err := auditor.Findings(ctx, audit.Query{State: h.State.Location})
+		if err != nil {
+			return err
+		}
+		return a.logRuns(ctx, opts, t, h, findings)
 	}
 	target, err := tfstate.ParseTarget(args[1])
 	if err != nil {
@@ -103,10 +109,14 @@ func (a *app) log(ctx context.Context, opts logOptions, args []string) error {
 	if opts.limit > 0 {
 		events = events[:min(uint(len(events)), opts.limit)]
 	}
+	causes := auditor.Causes(ctx, h)
+	for i := range events {
+		causes.Explain(events[i].Snapshot, &events[i].Entry)
+	}
 	return a.logEvents(h, events)
 }
 
-func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline, h *snapshot.History) error {
+func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline, h *snapshot.History, findings []audit.Finding) error {
 	runs := h.Runs()
 	if opts.all {
 		runs = slices.Collect(slices.Chunk(snapshot.Run(h.Snapshots), 1))
@@ -138,7 +148,13 @@ func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline
 		gaps[gap.Before] = gap
 	}
 	if a.json {
-		return a.out.JSON(runsJSON(h, runs, counts, gaps))
+		report := runsJSON(h, runs, counts, gaps)
+		report.Findings = findings
+		return a.out.JSON(report)
+	}
+	marks := map[snapshot.ID][]audit.Finding{}
+	for _, f := range findings {
+		marks[f.Evidence.Snapshot] = append(marks[f.Evidence.Snapshot], f)
 	}
 	table := terminal.NewTable("SNAPSHOT", "WRITTEN", "SERIAL", "INSTANCES", "CHANGES", "WHO", "OPERATION", "NOTE")
 	for _, run := range slices.Backward(runs) {
@@ -146,12 +162,34 @@ func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline
 		if c, ok := counts[s]; ok {
 			changes = c.String()
 		}
+		note := conditionStyle(s).Of(runNotes(run, gaps))
+		if s.State.Location != h.State.Location {
+			note.Text = joinNotes("at "+s.State.Name, note.Text)
+		}
+		for _, f := range marks[s.ID] {
+			if note.Text = joinNotes(mark(f), note.Text); f.Fails(audit.High) {
+				note.Style = terminal.Red
+			}
+		}
 		who, operation := holder(s)
-		table.Row(terminal.Yellow.Of(s.ID), when(s.Written), serials(run), instances(s), changes, who, operation, conditionStyle(s).Of(runNotes(run, gaps)))
+		table.Row(terminal.Yellow.Of(s.ID), when(s.Written), serials(run), instances(s), changes, who, operation, note)
 	}
 	a.out.Linef("%s", terminal.Bold.Of(h.State.Name))
 	a.section(table)
+	a.printFindings(filter(findings, func(f audit.Finding) bool { return f.Fails(audit.Medium) }))
 	return nil
+}
+
+// mark names a finding beside its snapshot.
+func mark(f audit.Finding) string {
+	switch {
+	case f.Rule == audit.StateMigrated && f.Evidence.Origin != 0:
+		return "migrated from " + f.Evidence.Other
+	case f.Status != audit.Open:
+		return fmt.Sprintf("%s (%s)", f.Rule, f.Status)
+	default:
+		return string(f.Rule)
+	}
 }
 
 func runsJSON(h *snapshot.History, runs []snapshot.Run, counts map[*snapshot.Snapshot]diff.Counts, gaps map[*snapshot.Snapshot]snapshot.Gap) *logReport {
@@ -195,6 +233,7 @@ func eventDetail(e timeline.Event) string {
 	if e.PreviousAddress != "" {
 		details = append(details, "from "+e.PreviousAddress)
 	}
+	details = append(details, causeNote(e.Entry))
 	if e.Action != diff.Added && e.Action != diff.Removed {
 		for _, attribute := range e.Attributes {
 			details = append(details, attribute.Path)

@@ -53,12 +53,17 @@ func printReport(p *terminal.Printer, report *diff.Report, notes ...string) {
 }
 
 func printEntry(p *terminal.Printer, e diff.Entry) {
+	var notes []string
 	switch e.Action {
 	case diff.Moved:
-		p.Linef("%s %s (moved from %s)", sign(e.Action), terminal.Bold.Of(e.Address), e.PreviousAddress)
+		notes = append(notes, "moved from "+e.PreviousAddress)
 	case diff.Replaced:
-		p.Linef("%s %s (replaced)", sign(e.Action), terminal.Bold.Of(e.Address))
+		notes = append(notes, "replaced")
 	default:
+	}
+	if note := joinNotes(append(notes, causeNote(e))...); note != "" {
+		p.Linef("%s %s (%s)", sign(e.Action), terminal.Bold.Of(e.Address), note)
+	} else {
 		p.Linef("%s %s", sign(e.Action), terminal.Bold.Of(e.Address))
 	}
 	width := pathWidth(e.Attributes)
@@ -79,6 +84,13 @@ func printEntry(p *terminal.Printer, e diff.Entry) {
 			p.Linef("    %s %-*s = %s -> %s", sign(diff.Changed), width, a.Path, a.Before, a.After)
 		}
 	}
+}
+
+func causeNote(e diff.Entry) string {
+	if e.Cause == "" {
+		return ""
+	}
+	return "by " + string(e.Cause)
 }
 
 func pathWidth(attributes []diff.Attribute) (width int) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 	"github.com/tfblackbox/tfblackbox/internal/suggest"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
@@ -59,8 +60,33 @@ func (a *app) revision(ctx context.Context, text string) (*snapshot.History, *sn
 	if err != nil {
 		return nil, nil, err
 	}
-	s, err := h.Select(rev.Selector)
+	s, err := a.choose(ctx, h, rev.Selector)
 	return h, s, err
+}
+
+// choose returns the snapshot that a revision's selector names.
+func (a *app) choose(ctx context.Context, h *snapshot.History, selector string) (*snapshot.Snapshot, error) {
+	if selector != "last-good" {
+		return h.Select(selector)
+	}
+	auditor, err := a.auditor(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return auditor.LastGood(ctx, h)
+}
+
+// continued returns the history of a STATE, and of wherever it was migrated from.
+func (a *app) continued(ctx context.Context, text string) (*snapshot.History, *audit.Auditor, error) {
+	h, err := a.history(ctx, text)
+	if err != nil {
+		return nil, nil, err
+	}
+	auditor, err := a.auditor(ctx)
+	if err == nil {
+		h, err = auditor.Continued(ctx, h)
+	}
+	return h, auditor, err
 }
 
 // targets reads ADDRESS arguments.

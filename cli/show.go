@@ -57,10 +57,8 @@ func (a *app) show(ctx context.Context, args []string, list bool) error {
 		return err
 	}
 	opts := diff.Options{Targets: only, Brief: list, Reveal: a.reveal}
-	if s.history != nil {
-		if opts.Known, err = timeline.New(a.archive, nil).Mask(ctx, s.history); err != nil {
-			return err
-		}
+	if opts.Known, err = a.mask(ctx, s); err != nil {
+		return err
 	}
 	if len(only) > 0 && !s.state.Holds(only[0]) {
 		return timeline.NoSuchAddress(only[0], s.String(), s.state, diff.Options{Known: opts.Known}.Mask(s.state))

@@ -8,7 +8,9 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
+	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/internal/timeline"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -36,7 +38,7 @@ func (a *app) side(ctx context.Context, text string, sibling *snapshot.History) 
 		return &side{name: text}, nil
 	}
 	if rev := snapshot.ParseRevision(text); rev.State == "" && sibling != nil {
-		s, err := sibling.Select(rev.Selector)
+		s, err := a.choose(ctx, sibling, rev.Selector)
 		return recordedSide(sibling, s), err
 	}
 	h, s, err := a.revision(ctx, text)
@@ -78,6 +80,17 @@ func (a *app) load(ctx context.Context, sides ...*side) error {
 		}
 	}
 	return nil
+}
+
+// mask returns one that knows every secret that the sides' states have ever had.
+func (a *app) mask(ctx context.Context, sides ...*side) (*secret.Mask, error) {
+	var histories []*snapshot.History
+	for _, s := range sides {
+		if s.history != nil && (len(histories) == 0 || histories[0].State != s.history.State) {
+			histories = append(histories, s.history)
+		}
+	}
+	return timeline.New(a.archive, nil).Mask(ctx, histories...)
 }
 
 func (s *side) String() string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
@@ -47,6 +48,10 @@ func (a *app) snapshot(ctx context.Context, as string, args []string) error {
 	if err := a.openOrCreate(ctx, true); err != nil {
 		return err
 	}
+	auditor, err := a.newAuditor()
+	if err != nil {
+		return err
+	}
 	result := snapshotReport{Snapshots: []snapshotJSON{}, Problems: []snapshot.Problem{}}
 	var progress *terminal.Progress
 	recorded := 0
@@ -61,7 +66,6 @@ func (a *app) snapshot(ctx context.Context, as string, args []string) error {
 		})
 	})
 	progress = terminal.StartProgress(a.stderr, "recording", false, recorder.Progress)
-	var err error
 	if as != "" {
 		err = recorder.Import(ctx, backend.Location{Name: as}, args, a.stdin)
 	} else {
@@ -69,6 +73,9 @@ func (a *app) snapshot(ctx context.Context, as string, args []string) error {
 	}
 	recorder.Close()
 	progress.Stop()
+	if ctx.Err() == nil {
+		err = errors.Join(err, a.noteFindings(ctx, auditor))
+	}
 
 	failed := false
 	for _, p := range result.Problems {
@@ -106,4 +113,16 @@ func (a *app) snapshotSources(ctx context.Context, recorder *capture.Recorder, a
 		}
 	}
 	return problems, err
+}
+
+// noteFindings brings the findings up to date, and says if any is serious.
+func (a *app) noteFindings(ctx context.Context, auditor *audit.Auditor) error {
+	if _, err := auditor.Refresh(ctx); err != nil {
+		return err
+	}
+	open, err := auditor.Findings(ctx, audit.Query{OnlyOpen: true, AtLeast: audit.High, Brief: true})
+	if len(open) > 0 {
+		a.notef("%s %s of high or critical severity; see `tfblackbox audit`", terminal.Red.Of("open:"), count(len(open), "finding"))
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/tfblackbox/tfblackbox/daemon"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
@@ -19,7 +20,7 @@ working directory, its S3 backend is included. The default is the
 configuration's sources, or else the current directory.`
 
 func (a *app) newRecorder(ctx context.Context, log *slog.Logger, recorded func(*snapshot.Snapshot)) *capture.Recorder {
-	return capture.NewRecorder(ctx, a.archive, capture.Options{MaxSize: a.config.MaxStateSize, Log: log, Recorded: recorded})
+	return capture.NewRecorder(ctx, a.archive, capture.Options{MaxSize: a.config.MaxStateSize, Log: log, Keys: a.keys, Recorded: recorded})
 }
 
 // watches prepares the SOURCE arguments for recording.
@@ -49,6 +50,7 @@ func (a *app) watches(ctx context.Context, recorder *capture.Recorder, args []st
 		if err != nil {
 			return nil, err
 		}
+		source.Belongs(settings[i].Workdir)
 		watches = append(watches, daemon.Watch{Source: source, PollInterval: settings[i].PollInterval, SweepInterval: settings[i].SweepInterval})
 	}
 	return watches, nil
@@ -67,7 +69,7 @@ func (a *app) sources(ctx context.Context, args []string) ([]config.Source, erro
 		if err != nil {
 			return nil, err
 		}
-		sources = append(sources, source)
+		sources = append(append(sources, source), a.dataDirOf(name)...)
 		if info, err := os.Stat(name); err != nil || !info.IsDir() {
 			continue
 		}
@@ -82,4 +84,20 @@ func (a *app) sources(ctx context.Context, args []string) ([]config.Source, erro
 		}
 	}
 	return sources, nil
+}
+
+// dataDirOf returns a source for a working directory's backend cache, if
+// TF_DATA_DIR has put that where the directory's own would not know it.
+func (a *app) dataDirOf(path string) []config.Source {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() || os.Getenv("TF_DATA_DIR") == "" {
+		return nil
+	}
+	dir, err := workdir.Read(path)
+	if err != nil || strings.HasPrefix(dir.Data, dir.Path+"/") {
+		return nil
+	}
+	if _, err := os.Stat(dir.Data); err != nil {
+		return nil
+	}
+	return []config.Source{{Name: dir.Data, Workdir: dir.Path, Exclude: []string{"providers", "modules/*/*"}}}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/daemon"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
@@ -16,18 +17,20 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:   "status",
-		Short: "List the recorded states, and anything that could not be recorded",
+		Short: "List the recorded states, and anything that is wrong",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return a.status(cmd.Context()) },
 	})
 }
 
 type statusReport struct {
-	Archive  string       `json:"archive"`
-	Watching bool         `json:"watching"`
-	Stopped  string       `json:"recording_stopped,omitempty"`
-	States   []stateJSON  `json:"states"`
-	Sources  []sourceJSON `json:"sources"`
+	Archive  string          `json:"archive"`
+	Watching bool            `json:"watching"`
+	Stopped  string          `json:"recording_stopped,omitempty"`
+	States   []stateJSON     `json:"states"`
+	Sources  []sourceJSON    `json:"sources"`
+	Findings []audit.Finding `json:"findings"` // the open ones of medium severity and above
+	Backend  *backendJSON    `json:"backend,omitempty"`
 }
 
 type stateJSON struct {
@@ -53,13 +56,23 @@ type sourceJSON struct {
 }
 
 func (a *app) status(ctx context.Context) error {
-	report := statusReport{States: []stateJSON{}, Sources: []sourceJSON{}}
+	report := statusReport{States: []stateJSON{}, Sources: []sourceJSON{}, Findings: []audit.Finding{}, Backend: backendHere()}
+	if !a.json {
+		a.printBackend(report.Backend)
+	}
 	if err := a.open(ctx); errors.Is(err, snapshot.ErrNoArchive) {
 		if a.notef("%s", err); a.json {
 			return a.out.JSON(report)
 		}
 		return nil
 	} else if err != nil {
+		return err
+	}
+	auditor, err := a.auditor(ctx)
+	if err != nil {
+		return err
+	}
+	if report.Findings, err = auditor.Findings(ctx, audit.Query{OnlyOpen: true, AtLeast: audit.Medium}); err != nil {
 		return err
 	}
 	overviews, err := a.archive.Overviews(ctx)
@@ -126,6 +139,11 @@ func (a *app) printStatus(report statusReport, overviews []snapshot.Overview, so
 	}
 	a.section(read)
 	a.section(problems)
+
+	const most = 10
+	if a.printFindings(report.Findings[:min(len(report.Findings), most)]); len(report.Findings) > most {
+		a.out.Linef("\n`tfblackbox audit` lists all %d open findings.", len(report.Findings))
+	}
 }
 
 // section prints a table after a blank line, unless it is empty.

@@ -51,6 +51,10 @@ func (a *app) watch(ctx context.Context, opts watchOptions, args []string) (err 
 	}
 	defer func() { err = errors.Join(err, release()) }()
 
+	auditor, err := a.newAuditor()
+	if err != nil {
+		return err
+	}
 	recorder := a.newRecorder(ctx, log, func(s *snapshot.Snapshot) { logRecorded(ctx, log, s) })
 	defer recorder.Close()
 	watches, err := a.watches(ctx, recorder, args)
@@ -61,7 +65,7 @@ func (a *app) watch(ctx context.Context, opts watchOptions, args []string) (err 
 		watches[i].PollInterval = cmp.Or(opts.pollInterval, watches[i].PollInterval)
 	}
 	log.Info("starting", "archive", a.archive.Dir(), "version", buildInfo().Version)
-	daemon.Run(ctx, log, recorder, watches)
+	(&daemon.Daemon{Log: log, Recorder: recorder, Auditor: auditor, Watches: watches}).Run(ctx)
 	return nil
 }
 

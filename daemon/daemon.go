@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/internal/config"
@@ -31,16 +32,26 @@ type Watch struct {
 	SweepInterval time.Duration
 }
 
+// Daemon records its sources, and keeps the findings up to date.
+type Daemon struct {
+	Log      *slog.Logger
+	Recorder *capture.Recorder
+	Auditor  *audit.Auditor
+	Watches  []Watch
+}
+
 // Run records the sources until ctx ends. Trouble with a source is reported and
 // retried, and never stops the others.
-func Run(ctx context.Context, log *slog.Logger, recorder *capture.Recorder, watches []Watch) {
+func (d *Daemon) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, w := range watches {
-		running.Go(func() { (&watcher{Watch: w, log: log, missed: make(signal, 1), deaf: make(signal, 1)}).run(ctx) })
+	d.Auditor.LookAround = d.lookAround
+	running.Go(func() { d.audit(ctx) })
+	for _, w := range d.Watches {
+		running.Go(func() { (&watcher{Watch: w, log: d.Log, missed: make(signal, 1), deaf: make(signal, 1)}).run(ctx) })
 	}
 	for sleep(ctx, progressEvery) {
-		if done, found := recorder.Progress(); found-done > progressAbove {
-			log.Info("catching up", "versions_read", done, "versions_found", found)
+		if done, found := d.Recorder.Progress(); found-done > progressAbove {
+			d.Log.Info("catching up", "versions_read", done, "versions_found", found)
 		}
 	}
 	running.Wait()

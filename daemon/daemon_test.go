@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/daemon"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	bt "github.com/tfblackbox/tfblackbox/internal/backend/backendtest"
@@ -36,7 +37,9 @@ func start(t *testing.T, poll time.Duration, backends ...backend.Backend) (rig *
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { daemon.Run(ctx, rig.Log, rig.Recorder, watches) })
+	running.Go(func() {
+		(&daemon.Daemon{Log: rig.Log, Recorder: rig.Recorder, Auditor: &audit.Auditor{Archive: rig.Archive}, Watches: watches}).Run(ctx)
+	})
 	stop = func() {
 		cancel()
 		running.Wait()

@@ -101,3 +101,8 @@ func (a *Archive) Relatives(ctx context.Context, s State) ([]Relative, error) {
 func (a *Archive) Holders(ctx context.Context, key ObjectKey) ([]State, error) {
 	return all(ctx, a.reader, (*State).fields, selectStates+`WHERE id IN (SELECT state FROM objects WHERE key = ?) ORDER BY name, store`, key)
 }
+
+// StatesNamed returns the states with a name, in whatever store.
+func (a *Archive) StatesNamed(ctx context.Context, name string) ([]State, error) {
+	return all(ctx, a.reader, (*State).fields, selectStates+`WHERE name = ? ORDER BY store`, name)
+}

@@ -88,3 +88,6 @@ func (a *Archive) observations(ctx context.Context, q querier, where string, arg
 	}
 	return list, err
 }
+
+// NoTable is the problem of a source whose DynamoDB table cannot be read.
+const NoTable ProblemKind = "no-table"

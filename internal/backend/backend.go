@@ -124,12 +124,15 @@ type Entry struct {
 	Modified time.Time
 	Stamp    string // differs whenever the content does
 	Locked   bool   // a lock file or object stands beside it
+	Unlocked bool   // it was seen to be written while there was none
 	BackupOf string // the state that this is an earlier copy of
 }
 
 // NamedAsState reports whether only a state would have this name. Other names
 // have to be recognised by their content.
-func NamedAsState(name string) bool { return strings.HasSuffix(path.Base(name), ".tfstate") }
+func NamedAsState(name string) bool {
+	return strings.HasSuffix(path.Base(name), ".tfstate") && !strings.HasSuffix(name, "/.terraform/terraform.tfstate")
+}
 
 // Object is an open version of a state.
 type Object struct {

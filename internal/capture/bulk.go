@@ -87,7 +87,7 @@ func (r *Recorder) fetch(open opener, awaitRoom func() error) (*content, error) 
 			return nil, errors.Join(err, object.Close())
 		}
 		return object, nil
-	}, false, r.opts.MaxSize)
+	}, nil, r.opts.MaxSize)
 }
 
 // unreachable reports whether err means that further requests would fail too.

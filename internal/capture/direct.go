@@ -21,7 +21,7 @@ func (r *Recorder) Read(ctx context.Context, location backend.Location, open fun
 			err = errAbsent
 		}
 		return object, err
-	}, false, r.opts.MaxSize)
+	}, nil, r.opts.MaxSize)
 	switch {
 	case errors.Is(err, errAbsent):
 		return snapshot.Version{Location: location, Position: snapshot.Position{Written: now}, Seen: now}, nil

@@ -79,7 +79,7 @@ func (s *Source) holdsState(ctx context.Context, h backend.History) bool {
 		if s.formerOthers.has(h.Name, version.ID) {
 			continue
 		}
-		c, err := read(s.version(ctx, h.Name, version), !expected, s.recorder.opts.MaxSize)
+		c, err := read(s.version(ctx, h.Name, version), s.sniffFor(expected), s.recorder.opts.MaxSize)
 		switch {
 		case err == nil && startsHistory(s.recorder.parse(ctx, s.locate(h.Name), c).Document.Summary(), expected):
 			return true

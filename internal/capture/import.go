@@ -54,7 +54,7 @@ func (r *Recorder) Import(ctx context.Context, location backend.Location, files 
 
 // ReadFile reads a file that a user named, or Stdin, up to a limit.
 func ReadFile(file string, stdin io.Reader, maxSize int64) ([]byte, error) {
-	c, err := read(input(file, stdin), false, maxSize)
+	c, err := read(input(file, stdin), nil, maxSize)
 	if err != nil {
 		return nil, err
 	}

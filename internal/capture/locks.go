@@ -25,7 +25,7 @@ func (v *visit) followLock(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(open) > 0 {
+		if open = slices.DeleteFunc(open, inTable); len(open) > 0 {
 			f.lock = &open[len(open)-1]
 		}
 	}
@@ -70,7 +70,7 @@ func (s *Source) fillLocks(ctx context.Context, h backend.History, since time.Ti
 		return err
 	}
 	byKey := map[string]snapshot.Lock{}
-	for _, l := range recorded {
+	for _, l := range slices.DeleteFunc(recorded, inTable) {
 		byKey[l.Key] = l
 	}
 	type holding struct {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/internal/artifact"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
@@ -87,6 +88,9 @@ func (v *visit) run(ctx context.Context) error {
 	if !v.entry.Present && trackErr == nil {
 		err = v.recordAbsence(seen)
 	}
+	if v.why == polled || v.file.exposure == nil {
+		v.followExposure(ctx, v.file, v.entry)
+	}
 	if errors.Is(err, backend.ErrChanged) {
 		err = errUnsettled
 	}
@@ -111,17 +115,27 @@ func (v *visit) readCurrent(ctx context.Context) error {
 	if time.Since(v.entry.Modified) < stampAge {
 		stamp = ""
 	}
-	c, err := read(func() (*backend.Object, error) { return v.backend.Open(ctx, v.entry) }, !v.expected, v.recorder.opts.MaxSize)
+	kind := v.named()
+	c, err := read(func() (*backend.Object, error) { return v.backend.Open(ctx, v.entry) }, v.sniffFor(v.expected || kind != ""), v.recorder.opts.MaxSize)
 	if errors.Is(err, errNotState) {
 		v.ignore(stamp)
 		return nil
 	} else if err != nil {
 		return err
 	}
+	if !v.remote() && v.entry.BackupOf == "" && !v.known(v.file).IsState {
+		if observed, err := v.observe(kind, c.buffer.Bytes(), stamp); observed || kind != "" {
+			if buffers.Put(c.buffer); !observed {
+				v.ignore(stamp)
+			}
+			return err
+		}
+	}
 	version := v.recorder.parse(ctx, v.locate(cmp.Or(v.entry.BackupOf, v.entry.Name)), c)
 	if v.entry.BackupOf != "" {
 		version.Via = snapshot.ViaBackup
 	}
+	version.Unlocked = v.entry.Unlocked && v.file.lock == nil
 
 	summary := version.Document.Summary()
 	switch {
@@ -144,7 +158,18 @@ func startsHistory(content tfstate.Summary, expected bool) bool {
 	return content.IsState() || expected && content.Format != tfstate.BackendCache
 }
 
+// named returns what a file's name shows it to be, other than a state.
+func (v *visit) named() artifact.Kind {
+	if v.remote() {
+		return ""
+	}
+	return artifact.Named(v.entry.Name)
+}
+
 func (v *visit) ignore(stamp string) {
+	if known := v.known(v.file); known.Observed && !known.IsState {
+		v.endObservations(v.entry.Modified)
+	}
 	if stamp != "" {
 		v.others.add(v.entry.Name, stamp)
 	}
@@ -171,12 +196,17 @@ func (v *visit) settled() bool {
 }
 
 func (v *visit) recordAbsence(seen time.Time) error {
-	switch known := v.known(v.file); {
-	case known.Exists && !v.remote() && !v.settled(): // editors and git delete a file to replace it
+	known := v.known(v.file)
+	if known.Exists && !v.remote() && !v.settled() { // editors and git delete a file to replace it
 		return errUnsettled
+	}
+	if known.Observed {
+		v.endObservations(seen)
+	}
+	switch {
 	case known.Exists:
 		gone := snapshot.Position{Written: cmp.Or(v.file.unsettled.since, seen)}
-		v.record(snapshot.Version{Location: v.locate(v.entry.Name), Position: gone, Seen: seen}, "")
+		v.record(snapshot.Version{Location: v.locate(v.entry.Name), Position: gone, Seen: seen, Wiped: v.wiped(v.entry.Name)}, "")
 	case known.Stamp != "":
 		v.remember(v.file, func(k *snapshot.Known) { k.Stamp = "" })
 		v.write(v.entry.Name, func(tx *snapshot.Tx) error { return tx.PutStamp(v.locate(v.entry.Name), "") })

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/tfblackbox/tfblackbox/internal/artifact"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
@@ -35,9 +36,9 @@ type content struct {
 
 type opener func() (*backend.Object, error)
 
-// read reads an object whole. With sniff, it gives up early on one that does
-// not start like a state.
-func read(open opener, sniff bool, maxSize int64) (*content, error) {
+// read reads an object whole. It gives up early on one whose start fails
+// sniff, which may be nil.
+func read(open opener, sniff func(head []byte) bool, maxSize int64) (*content, error) {
 	return retryCut(func() (*content, error) {
 		c := &content{seen: time.Now()}
 		var err error
@@ -55,6 +56,18 @@ func read(open opener, sniff bool, maxSize int64) (*content, error) {
 	})
 }
 
+// sniffFor returns how to tell whether a name is worth reading whole.
+func (s *Source) sniffFor(expected bool) func(head []byte) bool {
+	switch {
+	case expected:
+		return nil
+	case s.remote():
+		return tfstate.MayBeState
+	default:
+		return artifact.Worthwhile
+	}
+}
+
 // retryCut repeats a read whose reply breaks off. The SDK retries only requests.
 func retryCut[T any](read func() (T, error)) (T, error) {
 	const attempts = 3
@@ -67,13 +80,13 @@ func retryCut[T any](read func() (T, error)) (T, error) {
 	}
 }
 
-func (c *content) fill(sniff bool, maxSize int64) error {
+func (c *content) fill(sniff func([]byte) bool, maxSize int64) error {
 	c.buffer.Reset()
-	if sniff {
+	if sniff != nil {
 		if _, err := c.buffer.ReadFrom(io.LimitReader(c.object, tfstate.SniffSize)); err != nil {
 			return err
 		}
-		if !tfstate.MayBeState(c.buffer.Bytes()) {
+		if !sniff(c.buffer.Bytes()) {
 			return errNotState
 		}
 	}

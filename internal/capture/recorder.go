@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -36,6 +37,7 @@ const (
 type Options struct {
 	MaxSize int64 // of one state
 	Log     *slog.Logger
+	Keys    *tfstate.Keyring // for encrypted plans; may be nil
 
 	// Recorded is called for each new snapshot once it is durable, from one goroutine.
 	Recorded func(*snapshot.Snapshot)
@@ -53,6 +55,7 @@ type Recorder struct {
 	stopped  sync.WaitGroup
 
 	found, done atomic.Int64
+	committed   chan struct{}
 }
 
 // job is a change to the archive. apply may be called again if the transaction
@@ -67,12 +70,16 @@ type job struct {
 // NewRecorder starts a Recorder. Close stops it.
 func NewRecorder(ctx context.Context, archive *snapshot.Archive, opts Options) *Recorder {
 	r := &Recorder{
-		archive: archive, opts: opts, jobs: make(chan job, queueLength),
+		archive: archive, opts: opts, jobs: make(chan job, queueLength), committed: make(chan struct{}, 1),
 		queued: semaphore.NewWeighted(queueBytes), reading: semaphore.NewWeighted(readBytes), requests: semaphore.NewWeighted(maxReads),
 	}
 	r.stopped.Go(func() {
 		for first := range r.jobs {
 			r.commit(ctx, first, r.jobs)
+			select {
+			case r.committed <- struct{}{}:
+			default:
+			}
 		}
 	})
 	return r
@@ -83,6 +90,9 @@ func (r *Recorder) Close() {
 	close(r.jobs)
 	r.stopped.Wait()
 }
+
+// Committed has a value whenever something has been stored since it last had one.
+func (r *Recorder) Committed() <-chan struct{} { return r.committed }
 
 // Progress returns how many versions have been read, out of how many found so far.
 func (r *Recorder) Progress() (done, found int64) { return r.done.Load(), r.found.Load() }

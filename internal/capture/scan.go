@@ -40,10 +40,15 @@ func (s *Source) Once(ctx context.Context) error {
 // durable. It returns the names that need a Look after SettleTime. An error
 // means that the source as a whole could not be read.
 func (s *Source) Scan(ctx context.Context) (unsettled []string, err error) {
+	s.scanning.Lock()
+	defer s.scanning.Unlock()
 	start := time.Now()
 	p := &pass{Source: s, listed: map[string]bool{}}
 	if err = s.checkVersioning(ctx, false); err == nil {
 		err = p.run(ctx)
+	}
+	if err == nil {
+		s.followTable(ctx)
 	}
 	s.recorder.flush()
 	if ctx.Err() != nil {
@@ -78,7 +83,15 @@ func (p *pass) run(ctx context.Context) error {
 	group.SetLimit(maxReads)
 	var err error
 	for entry, listErr := range p.backend.List(groupCtx) {
-		if err = listErr; err != nil || !p.changed(entry) {
+		if err = listErr; err != nil {
+			continue
+		}
+		if !p.changed(entry) {
+			if p.listed[entry.Name] && !p.remote() {
+				f, release := p.take(entry.Name)
+				p.followExposure(ctx, f, entry)
+				release()
+			}
 			continue
 		}
 		if entry.BackupOf != "" {
@@ -141,7 +154,7 @@ func (p *pass) unlisted() (names []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for name, f := range p.files {
-		if !p.listed[name] && (f.Exists || f.Locked || f.Stamp != "") {
+		if !p.listed[name] && (f.Exists || f.Locked || f.Observed || f.Stamp != "") {
 			names = append(names, name)
 		}
 	}

@@ -6,16 +6,21 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/internal/artifact"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
 // Source records one backend. Scan, Sweep and Look may run at the same time,
-// but only Look at the same time as itself.
+// but Sweep not at the same time as itself.
 type Source struct {
-	recorder *Recorder
-	backend  backend.Backend
-	problems problems
+	recorder  *Recorder
+	backend   backend.Backend
+	problems  problems
+	inspector *artifact.Inspector
+
+	scanning sync.Mutex // guards table
+	table    tableWatch
 
 	// Names that turned out to be no states, in the listing and in the history.
 	others, formerOthers memo
@@ -40,7 +45,9 @@ type file struct {
 	turn         sync.Mutex
 	lock         *snapshot.Lock // the last one seen, if not yet released
 	lockLoaded   bool
-	historyUntil time.Time // the history is recorded up to here
+	kind         artifact.Kind
+	exposure     *artifact.Exposure // nil until it has been looked at
+	historyUntil time.Time          // the history is recorded up to here
 	unsettled    struct {
 		stamp string
 		since time.Time
@@ -50,6 +57,7 @@ type file struct {
 // Source prepares to record b.
 func (r *Recorder) Source(ctx context.Context, b backend.Backend) (*Source, error) {
 	s := &Source{recorder: r, backend: b, files: map[string]*file{}}
+	s.inspector = artifact.NewInspector(b.Location().Name, r.opts.Keys, r.archive.Fingerprint)
 	known, err := r.archive.Known(ctx, b.Location().Store)
 	if err != nil {
 		return nil, err

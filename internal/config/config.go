@@ -31,6 +31,7 @@ type Config struct {
 	PassphraseFile string
 	MaxStateSize   int64
 	MinFreeSpace   uint64
+	StaleLock      time.Duration // zero for the default
 	Sources        []Source
 }
 

@@ -25,6 +25,7 @@ type fileSyntax struct {
 	PassphraseFile string         `hcl:"passphrase_file,optional"`
 	MaxStateSize   *hcl.Attribute `hcl:"max_state_size"`
 	MinFreeSpace   *hcl.Attribute `hcl:"min_free_space"`
+	StaleLock      *hcl.Attribute `hcl:"stale_lock_after"`
 	Sources        []sourceSyntax `hcl:"source,block"`
 }
 
@@ -78,6 +79,7 @@ func parse(path string, text []byte) (*Config, error) {
 		Path: path, Archive: p.path(f.Archive), KeyFile: p.path(f.KeyFile), PassphraseFile: p.path(f.PassphraseFile),
 		MaxStateSize: int64(setting(p, f.MaxStateSize, parseSize)), //nolint:gosec // parseSize bounds it.
 		MinFreeSpace: setting(p, f.MinFreeSpace, parseSize),
+		StaleLock:    setting(p, f.StaleLock, parseInterval),
 	}
 	for _, s := range f.Sources {
 		c.Sources = append(c.Sources, p.source(s))

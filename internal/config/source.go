@@ -20,6 +20,7 @@ type Source struct {
 	SweepInterval time.Duration // likewise
 
 	Exclude []string // local only
+	Workdir string   // set if it is that directory's TF_DATA_DIR
 	S3      s3.Options
 }
 

@@ -34,3 +34,32 @@ func OverlapOf(source, destination *tfstate.State) Overlap {
 func (o Overlap) IsCopy() bool {
 	return o.Shared > 0 && o.Shared >= len(o.Missing) && o.Shared >= o.Extra
 }
+
+// Doubled returns the addresses, in each state, of the objects that both manage.
+// With within, the two are one state, and an object is not its own double.
+func Doubled(ours, theirs *tfstate.State, within bool) (here, there []tfstate.Address) {
+	byKey := map[string]*tfstate.Object{}
+	for o := range theirs.Objects() {
+		if key := Key(o); key != "" && o.Address.Deposed == "" && byKey[key] == nil {
+			byKey[key] = o
+		}
+	}
+	for o := range ours.Objects() {
+		other := byKey[Key(o)]
+		// A name that a person chose, such as a role's, recurs from one account to the next.
+		if other != nil && o.Address.Deposed == "" && (!within || other.Address != o.Address) && mayBeSame(other, o) &&
+			(within || arn(o) != "" || generatedID(o) || typeFamily(o) == "terraform_data") {
+			here, there = append(here, o.Address), append(there, other.Address)
+		}
+	}
+	return here, there
+}
+
+// Trace returns what to look for in other states to find copies of o: its Key
+// or, if it has none, all that there is to it. It is "" for a data source.
+func Trace(o *tfstate.Object) (trace string, identifies bool) {
+	if key := Key(o); key != "" || o.Address.Data {
+		return key, key != "" && o.Address.Deposed == ""
+	}
+	return o.Address.String() + canonical(o.Attributes, rules{}), false
+}

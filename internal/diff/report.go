@@ -26,6 +26,7 @@ type Entry struct {
 	Address         string      `json:"address"`
 	PreviousAddress string      `json:"previous_address"`
 	Attributes      []Attribute `json:"attributes"`
+	Cause           Cause       `json:"cause,omitempty"`
 }
 
 // ProviderChange is a provider's new address. Going from Terraform to OpenTofu

@@ -46,6 +46,11 @@ func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text str
 			if err == nil {
 				sightings[i], latest[i] = s.walk(ctx, h)
 			}
+			if len(sightings[i]) > 0 {
+				s.maskMu.Lock()
+				defer s.maskMu.Unlock()
+				err = t.learn(ctx, &s.mask, h)
+			}
 			return cmp.Or(err, ctx.Err())
 		})
 	}
@@ -109,9 +114,11 @@ func (s *search) walk(ctx context.Context, h *snapshot.History) (sightings []sig
 		}
 		if len(seen.gone)+len(seen.come) > 0 {
 			sightings = append(sightings, seen)
-			s.maskMu.Lock()
-			s.mask.AddState(v.state)
-			s.maskMu.Unlock()
+			if v.Format == tfstate.Encrypted { // Search adds the others' secrets all at once.
+				s.maskMu.Lock()
+				s.mask.AddState(v.state)
+				s.maskMu.Unlock()
+			}
 		}
 		previous = v
 	}

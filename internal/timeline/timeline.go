@@ -1,9 +1,8 @@
 // Package timeline answers questions that span the versions of a state: what
 // each run changed, who last changed an attribute, where a value ever stood.
 //
-// It keeps no index. Versions share their unchanged pieces, so a walk through a
-// history costs about as much as the changes in it, and nothing derived from a
-// state's content has to be stored.
+// Versions share their unchanged pieces, so a walk through a history costs about
+// as much as the changes in it. Only a Dossier is stored.
 package timeline
 
 import (
@@ -15,7 +14,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -188,16 +186,4 @@ func (t *Timeline) backward(ctx context.Context, snapshots []*snapshot.Snapshot)
 			snapshots = snapshots[:start]
 		}
 	}
-}
-
-// Mask returns a Mask that knows the secrets of all of a history's clear
-// versions: a password that has been changed may live on in a script or a tag.
-func (t *Timeline) Mask(ctx context.Context, h *snapshot.History) (*secret.Mask, error) {
-	mask, previous := new(secret.Mask), Nothing()
-	for v := range t.forward(ctx, slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *snapshot.Snapshot) bool { return !s.Format.Clear() })) {
-		_, come := tfstate.Unshared(previous, v.state)
-		mask.AddPart(v.state, slices.Values(come))
-		previous = v.state
-	}
-	return mask, ctx.Err()
 }

@@ -34,6 +34,7 @@ var ErrOtherBackend = errors.New("that backend is not read directly; record it w
 // Dir is a working directory.
 type Dir struct {
 	Path      string
+	Data      string // .terraform, or TF_DATA_DIR
 	Workspace string
 	Backend   tfconfig.Backend
 }
@@ -46,14 +47,14 @@ func Read(path string) (*Dir, error) {
 		return nil, err
 	}
 	d := &Dir{Path: path}
-	data := d.resolve(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"))
-	selected, err := readOptional(filepath.Join(data, "environment"))
+	d.Data = d.resolve(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"))
+	selected, err := readOptional(filepath.Join(d.Data, "environment"))
 	if err != nil {
 		return nil, err
 	}
 	d.Workspace = cmp.Or(os.Getenv("TF_WORKSPACE"), strings.TrimSpace(string(tfstate.UTF8(selected))), tfconfig.DefaultWorkspace)
 
-	cachePath := filepath.Join(data, "terraform.tfstate")
+	cachePath := filepath.Join(d.Data, "terraform.tfstate")
 	cache, err := readOptional(cachePath)
 	if err != nil {
 		return nil, err

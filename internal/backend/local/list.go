@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 )
@@ -31,7 +32,7 @@ func (b *Backend) List(ctx context.Context) iter.Seq2[backend.Entry, error] {
 
 // readDir watches first, so that nothing can appear unnoticed in between.
 func (b *Backend) readDir(dir string) ([]fs.DirEntry, error) {
-	if w := b.watcher.Load(); w != nil {
+	if w := b.watcher.Load(); w != nil && !strings.Contains(dir, modulesDir) {
 		w.add(dir)
 	}
 	return os.ReadDir(dir)

@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -82,25 +81,6 @@ func (b *Backend) Covers(name string) bool {
 	return true
 }
 
-// Large directories that never hold a state.
-var (
-	skipped        = []string{".git", "node_modules", "plugin-cache", "registry.terraform.io", "registry.opentofu.org"}
-	skippedWorkdir = []string{"providers", "plugins", "modules", "terraform.tfstate"} // within .terraform
-)
-
-func (b *Backend) skips(name string) bool {
-	dir, base := filepath.Split(name)
-	if slices.Contains(skipped, base) || strings.HasSuffix(dir, "/.terraform/") && slices.Contains(skippedWorkdir, base) {
-		return true
-	}
-	return slices.ContainsFunc(b.exclude, func(pattern string) bool {
-		return slices.ContainsFunc([]string{base, b.relative(name), name}, func(s string) bool {
-			matched, _ := filepath.Match(pattern, s) // The configuration checks patterns.
-			return matched || pattern == s
-		})
-	})
-}
-
 func (b *Backend) relative(name string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(name, b.root), "/")
 }
@@ -127,6 +107,9 @@ func (b *Backend) Stat(_ context.Context, name string) backend.Entry {
 	if entry.Present {
 		_, err := root.Lstat(b.relative(LockInfoPath(name)))
 		entry.Locked = err == nil
+		if w := b.watcher.Load(); w != nil && !entry.Locked {
+			entry.Unlocked = w.wroteUnlocked(name)
+		}
 	}
 	return entry
 }

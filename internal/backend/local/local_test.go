@@ -21,9 +21,9 @@ func TestConformance(t *testing.T) {
 
 func TestSkipsCachesAndExclusions(t *testing.T) {
 	dir := bt.NewDir(t)
-	kept := []string{"modules/" + state, ".terragrunt-cache/a/b/" + state, "src/test/" + state}
+	kept := []string{"modules/" + state, ".terragrunt-cache/a/b/" + state, "src/test/" + state, ".terraform/" + state, ".terraform/modules/m/.git/config"}
 	skipped := []string{
-		".git/" + state, "a/node_modules/" + state, ".terraform/" + state, ".terraform/providers/" + state,
+		".git/" + state, "a/node_modules/" + state, ".terraform/providers/" + state,
 		".terraform/modules/m/" + state, "a/vendor/" + state, "test/a/" + state,
 	}
 	for _, key := range append(skipped, kept...) {
@@ -90,7 +90,7 @@ func TestLockIsTheKernelsAndNotTheFile(t *testing.T) {
 	}
 	unlock := dir.Lock(state, "ann")
 	dir.Delete(local.LockInfoPath(state))
-	bt.Equal(t, "lock without its file", lock(), new(backend.Lock))
+	bt.Equal(t, "lock without its file", lock(), &backend.Lock{Kind: backend.FileLock})
 	unlock()
 	dir.Put(local.LockInfoPath(state), bt.LockInfo("ann"))
 	bt.Equal(t, "file without its lock is left over", lock().Leftover, true)

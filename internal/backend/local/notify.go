@@ -22,6 +22,36 @@ type watcher struct {
 	warned   atomic.Bool // the listener has been told, during this listing, that it is deaf
 
 	dirs sync.Map // the watched directories, as a set
+	// locking has a lockPhase for each state whose lock file we have heard of.
+	locking sync.Map
+}
+
+// lockPhase is what the order of events says about a state's lock. A look can
+// come too late to find the lock of a quick command, but its events cannot.
+type lockPhase int
+
+const (
+	locked lockPhase = iota
+	released
+	writtenSince
+)
+
+func (w *watcher) followLock(state string, event fsnotify.Event) {
+	switch ofLock, gone := event.Name != state, event.Has(fsnotify.Remove|fsnotify.Rename); {
+	case ofLock && gone:
+		w.locking.CompareAndSwap(state, locked, released)
+	case ofLock:
+		w.locking.Store(state, locked)
+	case gone:
+		w.locking.Delete(state)
+	case event.Has(fsnotify.Write | fsnotify.Create):
+		w.locking.CompareAndSwap(state, released, writtenSince)
+	}
+}
+
+func (w *watcher) wroteUnlocked(state string) bool {
+	phase, _ := w.locking.Load(state)
+	return phase == writtenSince
 }
 
 // Notify implements backend.Notifier. A directory is watched from the first
@@ -42,6 +72,7 @@ func (b *Backend) Notify(ctx context.Context, l backend.Listener) (wait func()) 
 			case <-ctx.Done():
 				return
 			case <-events.Errors: // above all, the kernel's queue overflowing
+				w.locking.Clear()
 				l.Missed()
 			case event := <-events.Events:
 				b.handle(ctx, w, event, &running)
@@ -67,6 +98,7 @@ func (b *Backend) handle(ctx context.Context, w *watcher, event fsnotify.Event, 
 	if !b.Covers(name) {
 		return
 	}
+	w.followLock(name, event)
 	if event.Has(fsnotify.Create) && b.isTree() {
 		if info, err := os.Lstat(name); err == nil && info.IsDir() {
 			// It may be a whole checkout; the events of a running apply cannot wait for that.

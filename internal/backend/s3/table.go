@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -97,11 +98,15 @@ func (t *Table) Lock(ctx context.Context, state string) (*backend.Lock, error) {
 }
 
 // Contents returns the locks on the source's states, and their digests by name.
-func (t *Table) Contents(ctx context.Context) (locks []backend.LockedState, digests map[string]string, err error) {
+// Terraform itself needs no permission to scan the table. Without that, it looks
+// up the source's own name and the known states.
+func (t *Table) Contents(ctx context.Context, known ...string) (locks []backend.LockedState, digests map[string]string, err error) {
 	digests = map[string]string{}
 	for pages := dynamodb.NewScanPaginator(t.client, &dynamodb.ScanInput{TableName: t.name, ConsistentRead: new(true)}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
-		if err != nil {
+		if HasCode(err, "AccessDeniedException") {
+			return t.Items(ctx, slices.Compact(slices.Sorted(slices.Values(append(known, t.source.Location().Name))))...)
+		} else if err != nil {
 			return nil, nil, t.explain(err)
 		}
 		for _, found := range page.Items {
@@ -111,6 +116,24 @@ func (t *Table) Contents(ctx context.Context) (locks []backend.LockedState, dige
 			} else if t.source.Covers(name) {
 				locks = append(locks, backend.LockedState{Location: backend.Location{Store: t.source.store, Name: name}, Lock: lockOf(found)})
 			}
+		}
+	}
+	return locks, digests, nil
+}
+
+// Items is Contents for some states.
+func (t *Table) Items(ctx context.Context, states ...string) (locks []backend.LockedState, digests map[string]string, err error) {
+	digests = map[string]string{}
+	for _, name := range states {
+		digest, err := t.get(ctx, itemKey(name, digestSuffix))
+		if err != nil {
+			return nil, nil, err
+		}
+		digests[name] = textOf(digest["Digest"])
+		if lock, err := t.Lock(ctx, name); err != nil {
+			return nil, nil, err
+		} else if lock != nil {
+			locks = append(locks, backend.LockedState{Location: backend.Location{Store: t.source.store, Name: name}, Lock: lock})
 		}
 	}
 	return locks, digests, nil

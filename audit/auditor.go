@@ -1,0 +1,180 @@
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/internal/timeline"
+	"github.com/tfblackbox/tfblackbox/snapshot"
+)
+
+const (
+	batchSize   = 500 // subjects in one transaction
+	maxResolved = 100 // passing findings kept for one subject
+)
+
+// Auditor keeps an archive's findings up to date. Any number of processes can
+// have one. It is safe for concurrent use.
+type Auditor struct {
+	Archive   *snapshot.Archive
+	Keys      *tfstate.Keyring
+	StaleLock time.Duration // zero for DefaultStaleLock
+	// LookAround, if set, is called before a new alarm that a migration would
+	// explain. It should record what the other sources hold now.
+	LookAround func(context.Context)
+
+	refreshing sync.Mutex
+}
+
+// Refresh derives again the findings that are out of date. It reports whether
+// there were any.
+func (a *Auditor) Refresh(ctx context.Context) (bool, error) {
+	a.refreshing.Lock()
+	defer a.refreshing.Unlock()
+	now, lookAround := time.Now(), a.LookAround
+	// A change makes its neighbours due. Beyond those rounds, it is a busy recorder
+	// that keeps us going, and the next Refresh will do.
+	const rounds = 4
+	for round := range rounds {
+		due, err := a.Archive.Due(ctx, now)
+		if err != nil || len(due) == 0 {
+			return round > 0, err
+		}
+		p, err := a.newPass(ctx)
+		if err != nil {
+			return true, err
+		}
+		// All dossiers come first, as they are how states find each other.
+		if err := inBatches(ctx, a.Archive, due, p.amend); err != nil {
+			return true, err
+		}
+		p.cautious = lookAround != nil
+		if err := inBatches(ctx, a.Archive, due, p.conclude); err != nil {
+			return true, err
+		}
+		if p.hesitated {
+			lookAround(ctx)
+			lookAround = nil
+		}
+	}
+	return true, nil
+}
+
+// write is what came of one subject. It is nil if there is nothing to store.
+type write func(*snapshot.Tx) error
+
+// inBatches does the work outside of the transactions, which hold up recording.
+func inBatches(ctx context.Context, archive *snapshot.Archive, due []snapshot.Due, work func(snapshot.Due) (write, error)) error {
+	for batch := range slices.Chunk(due, batchSize) {
+		var writes []write
+		for _, d := range batch {
+			if w, err := work(d); err != nil {
+				return err
+			} else if w != nil {
+				writes = append(writes, w)
+			}
+		}
+		if len(writes) == 0 {
+			continue
+		}
+		err := archive.Write(ctx, func(tx *snapshot.Tx) error {
+			for _, w := range writes {
+				if err := w(tx); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) amend(d snapshot.Due) (write, error) {
+	if d.Kind != snapshot.StateSubject {
+		return nil, nil //nolint:nilnil // Nothing to store.
+	}
+	h, err := p.Archive.HistoryAt(p.ctx, d.Location)
+	if err != nil {
+		return nil, err
+	}
+	amendment, err := timeline.New(p.Archive, p.Keys).Amend(p.ctx, h)
+	if amendment == nil || err != nil {
+		return nil, err
+	}
+	return amendment.Store, nil
+}
+
+// verdict is the outcome of the rules for one subject.
+type verdict struct {
+	findings   []Finding
+	neighbours []snapshot.Subject // whose findings depend on it
+	recheck    time.Time
+}
+
+func (p *pass) conclude(d snapshot.Due) (write, error) {
+	v := p.judge(d.Subject)
+	old := keep(p, p.stored)(p.ctx, snapshot.FindingFilter{Subject: d.Subject})
+	if p.err != nil {
+		return nil, p.err
+	}
+	known := map[string]bool{}
+	for _, f := range old {
+		known[f.ID] = true
+	}
+	if p.cautious && slices.ContainsFunc(v.findings, func(f Finding) bool { return f.mayBeMigration() && !known[f.ID] }) {
+		p.hesitated = true
+		return nil, nil //nolint:nilnil // It stays due.
+	}
+	rows, err := encode(append(v.findings, passed(old, v.findings, p.now)...))
+	return func(tx *snapshot.Tx) error {
+		err := tx.Conclude(d, rows)
+		if err == nil && !v.recheck.IsZero() {
+			err = tx.MarkDue(d.Subject, v.recheck)
+		}
+		for i := 0; i < len(v.neighbours) && d.Changed && err == nil; i++ {
+			err = tx.MarkDue(v.neighbours[i], time.Time{})
+		}
+		return err
+	}, err
+}
+
+func (f Finding) mayBeMigration() bool {
+	return f.Fails(Medium) && slices.Contains([]Rule{StateEmptied, StateDeleted, ResourcesLost, StateAbandoned, MigrationIncomplete}, f.Rule)
+}
+
+// passed returns, as resolved, the old findings whose cause has gone away.
+func passed(old, current []Finding, now time.Time) (resolved []Finding) {
+	standing := map[string]bool{}
+	for _, f := range current {
+		standing[f.ID] = true
+	}
+	for _, f := range old {
+		if d, _ := f.Rule.Describe(); d.passing && !standing[f.ID] {
+			if f.Status == Open {
+				f.resolveAt(now)
+			}
+			resolved = append(resolved, f)
+		}
+	}
+	slices.SortFunc(resolved, func(a, b Finding) int { return b.ResolvedAt.Compare(a.ResolvedAt) })
+	return resolved[:min(len(resolved), maxResolved)]
+}
+
+func encode(findings []Finding) ([]snapshot.Finding, error) {
+	rows := make([]snapshot.Finding, len(findings))
+	for i, f := range findings {
+		body, err := json.Marshal(f)
+		if err != nil {
+			return nil, err
+		}
+		rows[i] = snapshot.Finding{ID: f.ID, Rule: string(f.Rule), Severity: int(f.Severity), Open: f.Status == Open, Secret: f.Secret, Body: body}
+	}
+	return rows, nil
+}
