@@ -111,7 +111,7 @@ func (c *stateCase) livesOn(r *record, copied *snapshot.Snapshot, source *record
 	next := firstOf(r.after(copied), c.populated)
 	return next != nil && next.Lineage == copied.Lineage &&
 		!slices.ContainsFunc(source.results, func(s *snapshot.Snapshot) bool {
-			return s.Lineage == next.Lineage && s.Serial == next.Serial && !c.differ(s, next)
+			return s.Lineage == next.Lineage && s.Serial == next.Serial && !s.Written.After(next.Written) && !c.differ(s, next)
 		})
 }
 
