@@ -123,3 +123,15 @@ func (f Finding) Where() string {
 	}
 	return f.Location
 }
+
+// Mark names f beside its snapshot in a listing.
+func (f Finding) Mark() string {
+	switch {
+	case f.Rule == StateMigrated && f.Evidence.Origin != 0:
+		return "migrated from " + f.Evidence.Other
+	case f.Status != Open:
+		return fmt.Sprintf("%s (%s)", f.Rule, f.Status)
+	default:
+		return string(f.Rule)
+	}
+}

@@ -116,8 +116,7 @@ func (a *app) printBlame(b timeline.Blame) {
 	table := terminal.NewTable("SNAPSHOT", "WRITTEN", "SERIAL", "WHO", "ATTRIBUTE", "VALUE")
 	for _, attribute := range b.Attributes {
 		s := attribute.Snapshot
-		who, _ := holder(s)
-		table.Row(terminal.Yellow.Of(s.ID), when(s.Written), serial(s), who, attribute.Path, attribute.Value)
+		table.Row(terminal.Yellow.Of(s.ID), when(s.Written), s.SerialText(), s.Author().Who, attribute.Path, attribute.Value)
 	}
 	a.section(table)
 }

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
@@ -72,15 +70,15 @@ func newMomentJSON(s *snapshot.Snapshot) *momentJSON {
 	if s == nil {
 		return nil
 	}
-	who, operation := holder(s)
-	return &momentJSON{s.ID, s.Serial, s.Written.UTC(), who, operation}
+	by := s.Author()
+	return &momentJSON{s.ID, s.Serial, s.Written.UTC(), by.Who, by.Operation}
 }
 
 // moment says in words when a snapshot was written, and by whom.
 func moment(s *snapshot.Snapshot) string {
-	text := fmt.Sprintf("%s, %s, %s", s.ID, describe(s), when(s.Written))
-	if who, operation := holder(s); who != "" {
-		text += ", " + strings.TrimSpace(operation+" by "+who)
+	text := fmt.Sprintf("%s, %s, %s", s.ID, s.Describe(), when(s.Written))
+	if by := s.Author(); by.Who != "" {
+		text += ", " + strings.TrimSpace(by.Operation+" by "+by.Who)
 	}
 	return text
 }
@@ -91,67 +89,11 @@ func count[N int | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %s", n, english.PluralWord(int(n), noun, ""))
 }
 
-// condition says what is unusual about a snapshot's content, or "".
-func condition(s *snapshot.Snapshot) string {
-	switch {
-	case s.Defect != "":
-		return fmt.Sprintf("%s: %s", s.Format, s.Defect)
-	case s.Format.Clear():
-		return ""
-	default:
-		return string(s.Format)
-	}
-}
-
 func conditionStyle(s *snapshot.Snapshot) terminal.Style {
 	if s.Format.Whole() {
 		return terminal.Plain
 	}
 	return terminal.Red
-}
-
-// describe sums up a snapshot's content in a few words.
-func describe(s *snapshot.Snapshot) string {
-	var parts []string
-	if s.HasSerial() {
-		parts = append(parts, "serial "+serial(s))
-	}
-	if s.Format.Clear() {
-		parts = append(parts, count(s.Instances, "instance"))
-	}
-	return joinNotes(append(parts, condition(s))...)
-}
-
-func serial(s *snapshot.Snapshot) string {
-	if !s.HasSerial() {
-		return "-"
-	}
-	return strconv.FormatInt(s.Serial, 10)
-}
-
-func instances(s *snapshot.Snapshot) string {
-	if !s.Format.Clear() {
-		return "-"
-	}
-	return strconv.Itoa(s.Instances)
-}
-
-// holder returns who wrote a snapshot, and with what command, where known.
-func holder(s *snapshot.Snapshot) (who, operation string) {
-	if s.Restore != nil {
-		return s.Restore.Who, "restore"
-	}
-	if s.Lock == nil {
-		return "", ""
-	}
-	return lockHolder(&s.Lock.Lock)
-}
-
-func lockHolder(l *backend.Lock) (who, operation string) {
-	if l.ID == "" {
-		return "(unknown)", ""
-	}
-	return l.Who, strings.ToLower(strings.TrimPrefix(l.Operation, "OperationType"))
 }
 
 func joinNotes(notes ...string) string {
@@ -163,13 +105,4 @@ func problemLabel(p snapshot.Problem) terminal.Styled {
 		return terminal.Red.Of(p.Kind + ":")
 	}
 	return terminal.Yellow.Of(p.Kind + ":")
-}
-
-// firstFew cuts a list down to what fits in a table's cell.
-func firstFew(items []string) []string {
-	const few = 5
-	if len(items) > few {
-		return append(items[:few:few], "...")
-	}
-	return items
 }

@@ -73,8 +73,7 @@ func (a *app) locks(ctx context.Context, args []string, table string) error {
 	listing := terminal.NewTable("STATE", "KIND", "STATUS", "LOCK ID", "WHO", "OPERATION", "AGE")
 	for _, l := range locks {
 		report.Locks = append(report.Locks, heldLockJSON{lockJSON{l.ID, l.Who, l.Operation, l.Acquired.UTC()}, l.Name, l.Kind, lockStatus(l.Lock).Text})
-		who, operation := lockHolder(l.Lock)
-		listing.Row(l.Name, l.Kind, lockStatus(l.Lock), l.ID, who, operation, age(l.Acquired))
+		listing.Row(l.Name, l.Kind, lockStatus(l.Lock), l.ID, l.Holder(), l.Verb(), age(l.Acquired))
 	}
 	if a.json {
 		return errors.Join(err, a.out.JSON(report))

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +18,7 @@ type logOptions struct {
 	period
 
 	all   bool
-	limit uint
+	limit uint16
 }
 
 func (a *app) logCommand() *cobra.Command {
@@ -41,7 +39,7 @@ back through any renames.`,
 	}
 	opts.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&opts.all, "all", false, "list every snapshot, not only each run's last")
-	cmd.Flags().UintVarP(&opts.limit, "limit", "n", 0, "list only the newest `N`")
+	cmd.Flags().Uint16VarP(&opts.limit, "limit", "n", 0, "list only the newest `N`")
 	return a.withJSON(cmd)
 }
 
@@ -105,9 +103,9 @@ func (a *app) log(ctx context.Context, opts logOptions, args []string) error {
 		return err
 	}
 	a.noteSkipped(t)
-	events = filter(events, func(e timeline.Event) bool { return opts.contains(e.Snapshot.Written) })
+	events = filter(events, func(e timeline.Event) bool { return opts.Contains(e.Snapshot.Written) })
 	if opts.limit > 0 {
-		events = events[:min(uint(len(events)), opts.limit)]
+		events = events[:min(len(events), int(opts.limit))]
 	}
 	causes := auditor.Causes(ctx, h)
 	for i := range events {
@@ -117,38 +115,15 @@ func (a *app) log(ctx context.Context, opts logOptions, args []string) error {
 }
 
 func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline, h *snapshot.History, findings []audit.Finding) error {
-	runs := h.Runs()
-	if opts.all {
-		runs = slices.Collect(slices.Chunk(snapshot.Run(h.Snapshots), 1))
+	runs, err := t.Log(ctx, h, timeline.Selection{Period: opts.Period, Limit: int(opts.limit), EachSnapshot: opts.all})
+	if err != nil {
+		return err
 	}
-	results := make([]*snapshot.Snapshot, len(runs))
-	for i, run := range runs {
-		results[i] = run.Result()
-	}
-	runs = filter(runs, func(run snapshot.Run) bool { return opts.contains(run.Result().Written) })
-	if opts.limit > 0 {
-		runs = runs[uint(len(runs))-min(uint(len(runs)), opts.limit):]
-	}
-	var counts map[*snapshot.Snapshot]diff.Counts
-	if len(runs) > 0 {
-		from := slices.Index(results, runs[0].Result())
-		var err error
-		if counts, err = t.Counts(ctx, results[:from+len(runs)], from); err != nil {
-			return err
-		}
-	}
-	if slices.ContainsFunc(runs, func(run snapshot.Run) bool {
-		_, counted := counts[run.Result()]
-		return !counted && timeline.Comparable(run.Result())
-	}) {
+	if slices.ContainsFunc(runs, func(run timeline.Logged) bool { return run.Counts == nil && timeline.Comparable(run.Result()) }) {
 		a.noteSkipped(t) // Other reasons show in the listing.
 	}
-	gaps := map[*snapshot.Snapshot]snapshot.Gap{}
-	for _, gap := range h.Gaps() {
-		gaps[gap.Before] = gap
-	}
 	if a.json {
-		report := runsJSON(h, runs, counts, gaps)
+		report := runsJSON(h, runs)
 		report.Findings = findings
 		return a.out.JSON(report)
 	}
@@ -157,22 +132,16 @@ func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline
 		marks[f.Evidence.Snapshot] = append(marks[f.Evidence.Snapshot], f)
 	}
 	table := terminal.NewTable("SNAPSHOT", "WRITTEN", "SERIAL", "INSTANCES", "CHANGES", "WHO", "OPERATION", "NOTE")
-	for _, run := range slices.Backward(runs) {
-		s, changes := run.Result(), ""
-		if c, ok := counts[s]; ok {
-			changes = c.String()
-		}
-		note := conditionStyle(s).Of(runNotes(run, gaps))
-		if s.State.Location != h.State.Location {
-			note.Text = joinNotes("at "+s.State.Name, note.Text)
-		}
+	for _, run := range runs {
+		s := run.Result()
+		note := conditionStyle(s).Of(run.Notes())
 		for _, f := range marks[s.ID] {
-			if note.Text = joinNotes(mark(f), note.Text); f.Fails(audit.High) {
+			if note.Text = joinNotes(f.Mark(), note.Text); f.Fails(audit.High) {
 				note.Style = terminal.Red
 			}
 		}
-		who, operation := holder(s)
-		table.Row(terminal.Yellow.Of(s.ID), when(s.Written), serials(run), instances(s), changes, who, operation, note)
+		by := s.Author()
+		table.Row(terminal.Yellow.Of(s.ID), when(s.Written), run.Serials(), s.InstancesText(), run.Changes(), by.Who, by.Operation, note)
 	}
 	a.out.Linef("%s", terminal.Bold.Of(h.State.Name))
 	a.section(table)
@@ -180,28 +149,18 @@ func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline
 	return nil
 }
 
-// mark names a finding beside its snapshot.
-func mark(f audit.Finding) string {
-	switch {
-	case f.Rule == audit.StateMigrated && f.Evidence.Origin != 0:
-		return "migrated from " + f.Evidence.Other
-	case f.Status != audit.Open:
-		return fmt.Sprintf("%s (%s)", f.Rule, f.Status)
-	default:
-		return string(f.Rule)
-	}
-}
-
-func runsJSON(h *snapshot.History, runs []snapshot.Run, counts map[*snapshot.Snapshot]diff.Counts, gaps map[*snapshot.Snapshot]snapshot.Gap) *logReport {
+func runsJSON(h *snapshot.History, runs []timeline.Logged) *logReport {
 	report := newLogReport(h)
-	for _, s := range slices.Backward(slices.Concat(runs...)) {
-		j := newSnapshotJSON(s)
-		if c, ok := counts[s]; ok {
-			j.Changes = &c
+	for _, run := range runs {
+		for _, s := range slices.Backward(run.Run) {
+			j := newSnapshotJSON(s)
+			if s == run.Result() {
+				j.Changes = run.Counts
+			}
+			report.add(j)
 		}
-		report.add(j)
-		if gap, ok := gaps[s]; ok {
-			report.Gaps = append(report.Gaps, gapJSON{gap.First, gap.Last, s.ID})
+		for _, gap := range slices.Backward(run.Gaps) {
+			report.Gaps = append(report.Gaps, gapJSON{gap.First, gap.Last, gap.Before.ID})
 		}
 	}
 	return report
@@ -219,61 +178,11 @@ func (a *app) logEvents(h *snapshot.History, events []timeline.Event) error {
 	}
 	table := terminal.NewTable("SNAPSHOT", "WRITTEN", "SERIAL", "WHO", "OPERATION", "CHANGE", "ADDRESS", "DETAIL")
 	for _, e := range events {
-		who, operation := holder(e.Snapshot)
-		table.Row(terminal.Yellow.Of(e.Snapshot.ID), when(e.Snapshot.Written), serial(e.Snapshot), who, operation,
-			actionStyle(e.Action).Of(e.Action), e.Address, eventDetail(e))
+		by := e.Snapshot.Author()
+		table.Row(terminal.Yellow.Of(e.Snapshot.ID), when(e.Snapshot.Written), e.Snapshot.SerialText(), by.Who, by.Operation,
+			actionStyle(e.Action).Of(e.Action), e.Address, e.Detail())
 	}
 	a.out.Linef("%s", terminal.Bold.Of(h.State.Name))
 	a.section(table)
 	return nil
-}
-
-func eventDetail(e timeline.Event) string {
-	var details []string
-	if e.PreviousAddress != "" {
-		details = append(details, "from "+e.PreviousAddress)
-	}
-	details = append(details, causeNote(e.Entry))
-	if e.Action != diff.Added && e.Action != diff.Removed {
-		for _, attribute := range e.Attributes {
-			details = append(details, attribute.Path)
-		}
-	}
-	return joinNotes(firstFew(details)...)
-}
-
-func serials(run snapshot.Run) string {
-	if first, last := serial(run[0]), serial(run.Result()); first != last && run[0].HasSerial() && run.Result().HasSerial() {
-		return first + "-" + last
-	}
-	return serial(run.Result())
-}
-
-func runNotes(run snapshot.Run, gaps map[*snapshot.Snapshot]snapshot.Gap) string {
-	notes := []string{condition(run.Result())}
-	if run.Result().Via == snapshot.ViaBackup {
-		notes = append(notes, "from a backup file")
-	}
-	if restore := run.Result().Restore; restore != nil {
-		notes = append(notes, strings.TrimSpace(fmt.Sprintf("restored %s %s", restore.Snapshots[0], restore.Detail)))
-	}
-	if len(run) > 1 {
-		notes = append(notes, count(len(run), "snapshot"))
-	}
-	var ranges []string
-	var missed int64
-	for _, s := range run {
-		gap, ok := gaps[s]
-		if !ok {
-			continue
-		}
-		missed += gap.Serials()
-		if ranges = append(ranges, fmt.Sprint(gap.First)); gap.Last > gap.First {
-			ranges[len(ranges)-1] += fmt.Sprint("-", gap.Last)
-		}
-	}
-	if missed > 0 {
-		notes = append(notes, fmt.Sprintf("gap: %s not captured (%s)", count(missed, "serial"), strings.Join(firstFew(ranges), " ")))
-	}
-	return joinNotes(notes...)
 }

@@ -8,28 +8,24 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/tfblackbox/tfblackbox/internal/timeline"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
-// period is the --since and --until flags. A zero end is open.
-type period struct{ since, until time.Time }
+// period is the --since and --until flags.
+type period struct{ timeline.Period }
 
 func (p *period) addFlags(flags *pflag.FlagSet) {
 	flags.Func("since", "only from this `time` on: 2027-01-02, 2027-01-02T10:00, or an age such as 90m or 7d", func(text string) (err error) {
-		p.since, err = parseMoment(text)
+		p.Since, err = parseMoment(text)
 		return err
 	})
 	flags.Func("until", "only up to this `time`; a date includes its whole day", func(text string) (err error) {
-		if p.until, err = parseMoment(text); len(text) == len(time.DateOnly) && strings.Count(text, "-") == 2 {
-			p.until = p.until.AddDate(0, 0, 1).Add(-time.Second)
+		if p.Until, err = parseMoment(text); len(text) == len(time.DateOnly) && strings.Count(text, "-") == 2 {
+			p.Until = p.Until.AddDate(0, 0, 1).Add(-time.Second)
 		}
 		return err
 	})
-}
-
-// contains compares whole seconds, as times are shown.
-func (p *period) contains(t time.Time) bool {
-	return !t.Before(p.since) && (p.until.IsZero() || !t.Truncate(time.Second).After(p.until))
 }
 
 func parseMoment(text string) (time.Time, error) {

@@ -150,7 +150,7 @@ var encryptionWarnings = map[restore.EncryptionChange]string{
 func (a *app) printPlan(plan *restore.Plan) {
 	p, warning := a.out, terminal.Yellow.Of("Warning:")
 	p.Linef("%s %s (%s)", terminal.Faint.Of("restore"), plan.From.State.Name, moment(plan.From))
-	now := describe(&snapshot.Snapshot{Summary: plan.Current})
+	now := (&snapshot.Snapshot{Summary: plan.Current}).Describe()
 	if plan.Current.Format == snapshot.Deleted && plan.Against == nil {
 		now = "absent"
 	}

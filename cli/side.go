@@ -100,7 +100,7 @@ func (s *side) String() string {
 	case s.history != nil:
 		return "nothing (the history starts here)"
 	default:
-		return fmt.Sprintf("%s (%s)", s.name, describe(&snapshot.Snapshot{Summary: s.state.Summary}))
+		return fmt.Sprintf("%s (%s)", s.name, (&snapshot.Snapshot{Summary: s.state.Summary}).Describe())
 	}
 }
 

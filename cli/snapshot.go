@@ -61,7 +61,7 @@ func (a *app) snapshot(ctx context.Context, as string, args []string) error {
 			return
 		}
 		progress.Above(func() {
-			a.out.Linef("recorded %s  %s  %s", terminal.Yellow.Of(s.ID), s.State.Name, describe(s))
+			a.out.Linef("recorded %s  %s  %s", terminal.Yellow.Of(s.ID), s.State.Name, s.Describe())
 			_ = a.out.Flush() // The last flush reports it.
 		})
 	})

@@ -117,11 +117,11 @@ func (a *app) printStatus(report statusReport, overviews []snapshot.Overview, so
 	states := terminal.NewTable("STATE", "AT", "SERIAL", "INSTANCES", "SNAPSHOTS", "LAST WRITTEN", "NOTE")
 	for _, o := range overviews {
 		s := &o.Latest
-		note := conditionStyle(s).Of(condition(s))
+		note := conditionStyle(s).Of(s.Condition())
 		if o.Deleted {
 			note = terminal.Red.Of(snapshot.Deleted)
 		}
-		states.Row(s.State.Name, s.State.Store, serial(s), instances(s), o.Snapshots, when(s.Written), note)
+		states.Row(s.State.Name, s.State.Store, s.SerialText(), s.InstancesText(), o.Snapshots, when(s.Written), note)
 	}
 	a.section(states)
 

@@ -90,7 +90,7 @@ func logRecorded(ctx context.Context, log *slog.Logger, s *snapshot.Snapshot) {
 		attrs = append(attrs, "sha256", s.SHA256)
 	}
 	if !s.Format.Whole() {
-		level, attrs = slog.LevelWarn, append(attrs, "condition", condition(s))
+		level, attrs = slog.LevelWarn, append(attrs, "condition", s.Condition())
 	}
 	log.Log(ctx, level, "recorded", attrs...)
 }

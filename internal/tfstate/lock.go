@@ -1,6 +1,7 @@
 package tfstate
 
 import (
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -38,3 +39,16 @@ func ParseLockInfo(data []byte) (LockInfo, bool) {
 
 // JSON returns the lock file's content.
 func (l LockInfo) JSON() []byte { return marshal(l) }
+
+// Holder returns who took the lock, as far as it says.
+func (l LockInfo) Holder() string {
+	if l.ID == "" {
+		return "(unknown)"
+	}
+	return l.Who
+}
+
+// Verb returns the operation as a person would type it, such as "apply".
+func (l LockInfo) Verb() string {
+	return strings.ToLower(strings.TrimPrefix(l.Operation, "OperationType"))
+}

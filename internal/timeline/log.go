@@ -9,19 +9,69 @@ import (
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
-// Counts returns what each of steps[from:] changed since the readable one before it.
-func (t *Timeline) Counts(ctx context.Context, steps []*snapshot.Snapshot, from int) (map[*snapshot.Snapshot]diff.Counts, error) {
+// Selection chooses the runs of a Log.
+type Selection struct {
+	Period
+
+	Skip, Limit  int  // counted from the newest; a Limit of zero is none
+	EachSnapshot bool // take every snapshot for a run of its own
+}
+
+// Logged is a run, and what it changed.
+type Logged struct {
+	snapshot.Run
+
+	Counts    *diff.Counts   // nil if it cannot be compared
+	Gaps      []snapshot.Gap // within it, and just before
+	Elsewhere bool           // it was written where the state was before a migration
+}
+
+// Log returns the chosen runs, newest first.
+func (t *Timeline) Log(ctx context.Context, h *snapshot.History, chosen Selection) ([]Logged, error) {
+	runs := h.Runs()
+	if chosen.EachSnapshot {
+		runs = slices.Collect(slices.Chunk(snapshot.Run(h.Snapshots), 1))
+	}
+	results := make([]*snapshot.Snapshot, len(runs))
+	for i, run := range runs {
+		results[i] = run.Result()
+	}
+	runs = slices.DeleteFunc(runs, func(run snapshot.Run) bool { return !chosen.Contains(run.Result().Written) })
+	if runs = runs[:max(len(runs)-chosen.Skip, 0)]; chosen.Limit > 0 {
+		runs = runs[max(len(runs)-chosen.Limit, 0):]
+	}
+	if len(runs) == 0 {
+		return nil, nil
+	}
+	counts, err := t.counts(ctx, results[:slices.Index(results, runs[len(runs)-1].Result())+1], slices.Index(results, runs[0].Result()))
+	gaps := map[*snapshot.Snapshot][]snapshot.Gap{}
+	for _, gap := range h.Gaps() {
+		gaps[gap.Before] = append(gaps[gap.Before], gap)
+	}
+	log := make([]Logged, 0, len(runs))
+	for _, run := range slices.Backward(runs) {
+		logged := Logged{Run: run, Counts: counts[run.Result()], Elsewhere: run.Result().State.Location != h.State.Location}
+		for _, s := range run {
+			logged.Gaps = append(logged.Gaps, gaps[s]...)
+		}
+		log = append(log, logged)
+	}
+	return log, err
+}
+
+// counts returns what each of steps[from:] changed since the readable one before it.
+func (t *Timeline) counts(ctx context.Context, steps []*snapshot.Snapshot, from int) (map[*snapshot.Snapshot]*diff.Counts, error) {
 	start := max(from-1, 0)
 	for start > 0 && !Comparable(steps[start]) {
 		start--
 	}
-	counts := map[*snapshot.Snapshot]diff.Counts{}
+	counts := map[*snapshot.Snapshot]*diff.Counts{}
 	var previous *tfstate.State
 	for v := range t.forward(ctx, steps[start:]) {
 		if previous != nil {
-			counts[v.Snapshot] = diff.Count(diff.Objects(previous, v.state))
+			counts[v.Snapshot] = new(diff.Count(diff.Objects(previous, v.state)))
 		} else if v.Snapshot == steps[0] {
-			counts[v.Snapshot] = diff.Counts{Added: v.state.Instances}
+			counts[v.Snapshot] = &diff.Counts{Added: v.state.Instances}
 		}
 		previous = v.state
 	}
