@@ -156,6 +156,12 @@ func (c *stateCase) lineageChanged(s step) *incident {
 	if arrival != nil && (left || !c.populated(s.good)) {
 		return nil
 	}
+	// A backup may be from long before the state left, so that only some of it comes back.
+	if arrival != nil && s.good.Via == snapshot.ViaBackup {
+		if o := c.overlap(s.good, s.Snapshot); o != nil && o.Shared > 0 {
+			return nil
+		}
+	}
 	i := newIncident(LineageChanged, s, func(later *snapshot.Snapshot) bool { return later.Lineage == s.good.Lineage })
 	switch {
 	case left, !c.populated(s.good):

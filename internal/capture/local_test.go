@@ -196,3 +196,17 @@ func TestMissingSourceIsNoDeletion(t *testing.T) {
 	rig.WantProblems("unreachable " + dir.Name("app"))
 	rig.WantStory(dir.Name(key), "1")
 }
+
+func TestALockedBackendCacheIsNoState(t *testing.T) {
+	for _, cache := range []string{".terraform/terraform.tfstate", "data-dir/terraform.tfstate"} {
+		dir, rig := bt.NewDir(t), capturetest.New(t)
+		dir.Put(cache, nil)
+		source, unlock := rig.Attach(dir.Backend("")), dir.Lock(cache, "init")
+		scan(t, source)
+		dir.Put(cache, []byte(`{"version": 3, "serial": 1, "lineage": "own", "backend": {"type": "http", "config": {}}}`))
+		unlock()
+		scan(t, source)
+		rig.Once(dir.Backend(""))
+		rig.WantStory(dir.Name(cache), "")
+	}
+}

@@ -82,7 +82,7 @@ func (v *visit) run(ctx context.Context) error {
 	var trackErr error
 	if v.Versioning().Listable() {
 		trackErr = v.followHistory(ctx)
-	} else if v.entry.BackupOf == "" {
+	} else if v.entry.BackupOf == "" && v.named() != artifact.Cache {
 		trackErr = v.followLock(ctx)
 	}
 	if !v.entry.Present && trackErr == nil {
@@ -123,7 +123,9 @@ func (v *visit) readCurrent(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if !v.remote() && v.entry.BackupOf == "" && !v.known(v.file).IsState {
+	// A lock does not show a file to be a state: init takes one on the backend cache.
+	exists := v.known(v.file).Exists
+	if !v.remote() && v.entry.BackupOf == "" && !exists {
 		if observed, err := v.observe(kind, c.buffer.Bytes(), stamp); observed || kind != "" {
 			if buffers.Put(c.buffer); !observed {
 				v.ignore(stamp)
@@ -140,7 +142,7 @@ func (v *visit) readCurrent(ctx context.Context) error {
 	summary := version.Document.Summary()
 	switch {
 	case summary.IsState():
-	case v.entry.BackupOf != "", !v.known(v.file).IsState && !startsHistory(summary, v.expected):
+	case v.entry.BackupOf != "", !exists && !startsHistory(summary, v.expected):
 		v.ignore(stamp)
 		return nil
 	case !summary.Format.Whole() && !version.Placed.IsZero():
@@ -167,7 +169,7 @@ func (v *visit) named() artifact.Kind {
 }
 
 func (v *visit) ignore(stamp string) {
-	if known := v.known(v.file); known.Observed && !known.IsState {
+	if known := v.known(v.file); known.Observed && !known.Exists {
 		v.endObservations(v.entry.Modified)
 	}
 	if stamp != "" {
