@@ -34,7 +34,7 @@ linters:
       excludes:
         - G304 # Opening files that the user names is the product's job.
     # Imports point down:
-    # cli > daemon, web, restore > mirror > capture > audit > snapshot > backend, diff > secret > formats
+    # cli > wrapper > daemon, web, restore > mirror > capture > audit > snapshot > backend, diff > secret > formats
     depguard:
       rules:
         formats:
@@ -74,10 +74,14 @@ linters:
           files: ["**/audit/**", "**/internal/timeline/**", "**/internal/config/**", "**/internal/workdir/**", "!$test"]
           deny:
             - { pkg: github.com/tfblackbox/tfblackbox/internal/capture, desc: imports point down }
+        below-daemon:
+          files: ["$all", "!**/cli/**", "!**/internal/wrapper/**", "!$test"]
+          deny:
+            - { pkg: github.com/tfblackbox/tfblackbox/daemon, desc: imports point down }
+            - { pkg: github.com/tfblackbox/tfblackbox/internal/wrapper, desc: imports point down }
         below-services:
           files: ["$all", "!**/cli/**", "!$test"]
           deny:
-            - { pkg: github.com/tfblackbox/tfblackbox/daemon, desc: imports point down }
             - { pkg: github.com/tfblackbox/tfblackbox/internal/restore, desc: imports point down }
             - { pkg: github.com/tfblackbox/tfblackbox/internal/terminal, desc: only the command line prints }
         below-cli:

@@ -47,7 +47,7 @@ func (d *Daemon) Run(ctx context.Context) {
 	d.Auditor.LookAround = d.lookAround
 	running.Go(func() { d.audit(ctx) })
 	for _, w := range d.Watches {
-		running.Go(func() { (&watcher{Watch: w, log: d.Log, missed: make(signal, 1), deaf: make(signal, 1)}).run(ctx) })
+		running.Go(func() { w.Follow(ctx, d.Log) })
 	}
 	for sleep(ctx, progressEvery) {
 		if done, found := d.Recorder.Progress(); found-done > progressAbove {
@@ -55,6 +55,11 @@ func (d *Daemon) Run(ctx context.Context) {
 		}
 	}
 	running.Wait()
+}
+
+// Follow records the source until ctx ends. `run` uses it without a Daemon.
+func (w Watch) Follow(ctx context.Context, log *slog.Logger) {
+	(&watcher{Watch: w, log: log, missed: make(signal, 1), deaf: make(signal, 1)}).run(ctx)
 }
 
 // watcher runs one Watch, and is its backend's Listener.
