@@ -25,6 +25,7 @@ func (a *app) commandGroups() []commandGroup {
 			a.exportCommand(),
 		}},
 		{"Audit:", hasty, []*cobra.Command{
+			a.checkCommand(),
 			a.auditCommand(),
 			a.acceptCommand(),
 		}},

@@ -1,7 +1,6 @@
 package tfplan
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -139,24 +138,6 @@ type Output struct {
 }
 
 func compareOutputs(a, b Output) int { return strings.Compare(a.Name, b.Name) }
-
-const (
-	namePattern = `[^.\[\s]+`
-	keyPattern  = `\[(?:\d+|"(?:[^"\\]|\\.)*")\]`
-)
-
-var addressPattern = regexp.MustCompile(`^((?:module\.` + namePattern + `(?:` + keyPattern + `)?\.)*)` +
-	`(data\.)?((?:ephemeral\.)?` + namePattern + `)\.(` + namePattern + `)(` + keyPattern + `)?$`)
-
-// ParseAddress reads the address of an instance, spelt as a plan spells it.
-func ParseAddress(text string) (a tfstate.Address, ok bool) {
-	m := addressPattern.FindStringSubmatch(text)
-	if m == nil {
-		return a, false
-	}
-	a.Module, a.Data, a.Type, a.Name, a.Key = strings.TrimSuffix(m[1], "."), m[2] != "", m[3], m[4], tfstate.Key(m[5])
-	return a, true
-}
 
 // add completes a change with its address. OpenTofu lists ephemeral resources,
 // which have no values and are in no state, so they are left out.
