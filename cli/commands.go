@@ -36,6 +36,7 @@ func (a *app) commandGroups() []commandGroup {
 		}},
 		{"Maintain:", frugal, []*cobra.Command{
 			a.verifyCommand(),
+			a.mirrorCommand(),
 		}},
 	}
 }

@@ -3,6 +3,7 @@
 
 CREATE TABLE archive (
   host      TEXT NOT NULL, -- the machine that created it
+  id        TEXT NOT NULL DEFAULT (lower(hex(randomblob(4)))), -- tells it from others there
   key_check BLOB NOT NULL, -- tells a wrong key from damage
   seal      BLOB NOT NULL  -- vouches for the journal's last entry
 ) STRICT;
@@ -13,7 +14,7 @@ CREATE TABLE journal (
   event  TEXT NOT NULL, -- JSON; empty for a snapshot, whose row is the entry
   hash   BLOB NOT NULL
 ) STRICT;
-CREATE INDEX events ON journal (event ->> 'state', event ->> 'action') WHERE event != '';
+CREATE INDEX events ON journal (event ->> 'state', event ->> 'action', at) WHERE event != '';
 
 CREATE TABLE states (
   id    INTEGER PRIMARY KEY,
@@ -25,7 +26,7 @@ CREATE TABLE states (
 
 CREATE TABLE snapshots (
   seq       INTEGER PRIMARY KEY REFERENCES journal,
-  id        INTEGER NOT NULL UNIQUE,
+  id        INTEGER NOT NULL, -- shared by the copies of one snapshot from several origins
   state     INTEGER NOT NULL REFERENCES states,
   written   INTEGER NOT NULL, -- with tie, its place in the history
   tie       INTEGER NOT NULL,
@@ -41,14 +42,20 @@ CREATE TABLE snapshots (
   instances INTEGER NOT NULL,
   managed   INTEGER NOT NULL,
   unlocked  INTEGER NOT NULL, -- it was seen to be written without a lock
+  origin    TEXT NOT NULL,    -- who says so; empty if this archive read it
   -- The rest says how the content is stored, and is not part of the journal.
   base        INTEGER,          -- NULL for a full copy
   depth       INTEGER NOT NULL, -- deltas since the last full copy
   replay      INTEGER NOT NULL, -- bytes that those deltas decode to
   novel       INTEGER NOT NULL, -- bytes that its own chunks decode to
   first_chunk INTEGER NOT NULL,
-  chunks      INTEGER NOT NULL
+  chunks      INTEGER NOT NULL,
+  removed     TEXT NOT NULL DEFAULT '', -- the action that took its content away
+  warrant     BLOB                      -- vouches for that
 ) STRICT;
+CREATE INDEX ids ON snapshots (id);
+CREATE INDEX pulled ON snapshots (state) WHERE origin != '';
+CREATE INDEX removed ON snapshots (state, sha256) WHERE removed != '';
 CREATE INDEX history ON snapshots (state, written, tie);
 
 CREATE TABLE chunks (
@@ -69,8 +76,11 @@ CREATE TABLE locks (
   who       TEXT NOT NULL,
   tool      TEXT NOT NULL,
   created   INTEGER NOT NULL, -- by its holder's clock
-  PRIMARY KEY (state, key)
+  pulled    INTEGER NOT NULL,
+  edition   INTEGER NOT NULL, -- rises with each change that a mirror should have; zero if pulled
+  PRIMARY KEY (state, pulled, key)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX lock_editions ON locks (edition);
 
 -- What a listing showed when a name was last read, so that it is not read again.
 CREATE TABLE stamps (
@@ -99,12 +109,46 @@ CREATE TABLE observations (
   topic  TEXT NOT NULL,
   since  INTEGER NOT NULL,
   until  INTEGER NOT NULL, -- zero while it holds
-  sealed BLOB NOT NULL
+  sealed BLOB NOT NULL,
+  origin  TEXT NOT NULL,   -- as for a snapshot
+  edition INTEGER NOT NULL -- as for a lock
 ) STRICT;
 
+CREATE INDEX observation_editions ON observations (edition);
 CREATE INDEX observations_of ON observations (name);
 CREATE INDEX observations_in ON observations (dir);
 CREATE INDEX observations_on ON observations (topic) WHERE topic != '';
+
+-- How much of the archive each mirror has.
+CREATE TABLE cursors (
+  target       TEXT PRIMARY KEY,
+  stream       TEXT NOT NULL,
+  packs        INTEGER NOT NULL,
+  journal      INTEGER NOT NULL,
+  locks        INTEGER NOT NULL,
+  observations INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- The packs that were pushed or pulled, and the snapshots in each.
+CREATE TABLE packs (
+  id     INTEGER PRIMARY KEY,
+  mirror TEXT NOT NULL,
+  name   TEXT NOT NULL,
+  whole  INTEGER NOT NULL, -- the archive has taken in all of it
+  UNIQUE (mirror, name)
+) STRICT;
+
+CREATE TABLE packed (
+  snapshot INTEGER NOT NULL, -- its id
+  pack     INTEGER NOT NULL REFERENCES packs,
+  PRIMARY KEY (snapshot, pack)
+) STRICT, WITHOUT ROWID;
+
+-- The keys of the fingerprints in pulled observations.
+CREATE TABLE origins (
+  name   TEXT PRIMARY KEY,
+  sealed BLOB NOT NULL
+) STRICT, WITHOUT ROWID;
 
 -- The tables below are derived from those above, and can be made again.
 

@@ -87,8 +87,8 @@ func (tx *Tx) insert(s *Snapshot, doc *tfstate.Document) (err error) {
 	}
 	return tx.exec(`
 		INSERT INTO snapshots (seq, id, state, written, tie, version, via, sha256, size, format, defect, serial, lineage, tool,
-			instances, managed, unlocked, base, depth, replay, novel, first_chunk, chunks)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			instances, managed, unlocked, origin, base, depth, replay, novel, first_chunk, chunks)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		s.seq, s.ID, s.State.id, nanos{&s.Written}, s.Tie, s.Version, s.Via, s.SHA256[:], s.Size, s.Format, s.Defect, s.Serial, s.Lineage, s.Tool,
-		s.Instances, s.Managed, s.Unlocked, st.base, st.depth, st.replay, st.novel, st.firstChunk, st.chunks)
+		s.Instances, s.Managed, s.Unlocked, s.Origin, st.base, st.depth, st.replay, st.novel, st.firstChunk, st.chunks)
 }

@@ -47,7 +47,7 @@ type Options struct {
 // Archive is an open archive. It is safe for concurrent use.
 type Archive struct {
 	dir     string
-	host    string
+	origin  Origin
 	minFree uint64
 	keys    keys
 	tips    tips
@@ -164,7 +164,7 @@ func (a *Archive) initialise(ctx context.Context, opts Options) error {
 
 func (a *Archive) unlock(ctx context.Context, opts Options) (err error) {
 	var check []byte
-	err = a.reader.QueryRowContext(ctx, `SELECT host, key_check FROM archive`).Scan(&a.host, &check)
+	err = a.reader.QueryRowContext(ctx, `SELECT host || '/' || id, key_check FROM archive`).Scan(&a.origin, &check)
 	if errors.Is(err, sql.ErrNoRows) {
 		return fmt.Errorf("%w: its identity is missing", ErrDamaged)
 	} else if err != nil {

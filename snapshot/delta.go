@@ -150,3 +150,27 @@ func (s *span) extend(i int) bool {
 	s.count++
 	return true
 }
+
+// Edit is a stretch of a document: new text, or else bytes of a base document.
+type Edit struct {
+	Text           string
+	Offset, Length int64
+}
+
+// Edits describes doc in terms of base, for a reader that knows nothing of pieces.
+func Edits(doc, base *tfstate.Document) (edits []Edit) {
+	offsets := make([]int64, len(base.Pieces())+1)
+	for i, p := range base.Pieces() {
+		offsets[i+1] = offsets[i] + int64(len(p.Text()))
+	}
+	for _, d := range plan(doc, base) {
+		for _, s := range d.steps {
+			if s.literal != nil {
+				edits = append(edits, Edit{Text: s.literal.Text()})
+			} else {
+				edits = append(edits, Edit{Offset: offsets[s.copied.start], Length: offsets[s.copied.end()] - offsets[s.copied.start]})
+			}
+		}
+	}
+	return edits
+}

@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/hmac"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -20,6 +23,22 @@ func (h Head) String() string { return fmt.Sprintf("%d:%s", h.Seq, h.Hash) }
 
 // MarshalText makes a Head a string in JSON.
 func (h Head) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (h *Head) UnmarshalText(text []byte) (err error) {
+	seq, hash, _ := strings.Cut(strings.TrimSpace(string(text)), ":")
+	if h.Seq, err = strconv.ParseInt(seq, 10, 64); err != nil || h.Seq < 0 || h.Hash.UnmarshalText([]byte(hash)) != nil {
+		return errors.New("a journal head is a number, a colon and 64 hex digits, as `tfblackbox verify` prints it")
+	}
+	return nil
+}
+
+// Head returns the journal's last entry. VerifyOptions.Anchor can later show
+// that nothing up to it has changed.
+func (a *Archive) Head(ctx context.Context) (Head, error) {
+	last, err := first(ctx, a.reader, (*entry).fields, selectEntries+`ORDER BY seq DESC`)
+	return deref(last).Head, err
+}
 
 // Action is something that a person did with the archive.
 type Action string
@@ -35,6 +54,8 @@ const (
 	// there was one, the one replaced.
 	Restore       Action = "restore"
 	RestoreFailed Action = "restore-failed"
+	Prune         Action = "prune" // its snapshots are those that it removed
+	Purge         Action = "purge" // likewise
 	// Reseal is written by the first entry after the journal's end was found
 	// altered. Without it, that entry's new seal would hide the damage.
 	Reseal Action = "reseal"
@@ -55,6 +76,7 @@ type Event struct {
 	Finding   string    `json:"finding,omitempty"`  // or a secret, by its id
 	Expires   time.Time `json:"expires,omitzero"`
 	Job       *Job      `json:"job,omitempty"`
+	Origin    Origin    `json:"origin,omitempty"` // empty unless it was pulled
 	At        time.Time `json:"-"`
 }
 
@@ -85,7 +107,11 @@ func (a *Archive) Acceptances(ctx context.Context) ([]Event, error) {
 }
 
 func events(ctx context.Context, q querier, conditions string, args ...any) ([]Event, error) {
-	entries, err := all(ctx, q, (*entry).fields, selectEntries+`INDEXED BY events WHERE event != '' `+conditions+` ORDER BY seq`, args...)
+	return queryEvents(ctx, q, `INDEXED BY events WHERE event != '' `+conditions+` ORDER BY seq`, args...)
+}
+
+func queryEvents(ctx context.Context, q querier, clauses string, args ...any) ([]Event, error) {
+	entries, err := all(ctx, q, (*entry).fields, selectEntries+clauses, args...)
 	if err != nil {
 		return nil, err
 	}

@@ -31,9 +31,10 @@ type Lock struct {
 // UntilFurtherNotice is the Until of a lock whose release is sure to be seen.
 var UntilFurtherNotice = time.Unix(0, math.MaxInt64)
 
-const selectLocks = `
-	SELECT key, kind, acquired, until, status, malformed, l.id, operation, who, tool, created
-	FROM locks l JOIN states t ON t.id = l.state WHERE name = ? AND store = ? `
+const (
+	lockColumns = `key, kind, acquired, until, status, malformed, l.id, operation, who, tool, created`
+	selectLocks = `SELECT ` + lockColumns + ` FROM locks l JOIN states t ON t.id = l.state WHERE name = ? AND store = ? `
+)
 
 func (l *Lock) fields() []any {
 	return []any{&l.Key, &l.Kind, nanos{&l.Acquired}, nanos{&l.Until}, &l.Status, &l.Malformed, &l.ID, &l.Operation, &l.Who, &l.Version, nanos{&l.Created}}
@@ -49,9 +50,10 @@ func (tx *Tx) PutLock(location backend.Location, l Lock) error {
 		return err
 	}
 	return tx.exec(`
-		INSERT INTO locks (state, key, kind, acquired, until, status, malformed, id, operation, who, tool, created)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET until = excluded.until, status = excluded.status WHERE status != 'released'`,
+		INSERT INTO locks (state, key, kind, acquired, until, status, malformed, id, operation, who, tool, created, pulled, edition)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, (SELECT coalesce(max(edition), 0) + 1 FROM locks))
+		ON CONFLICT DO UPDATE SET until = excluded.until, status = excluded.status, edition = iif(status = excluded.status, edition, excluded.edition)
+		WHERE status != 'released'`,
 		append([]any{state.id}, l.fields()...)...)
 }
 

@@ -39,24 +39,28 @@ func (o *Observation) binding() message {
 // Observe records what is true of a name from o.Since on. Without facts, it
 // only ends what was.
 func (tx *Tx) Observe(o Observation) error {
-	const current = `WHERE name = ? AND store = ? AND aspect = ? AND until = 0`
+	const current = `WHERE name = ? AND store = ? AND aspect = ? AND until = 0 AND origin = ''`
 	old, err := tx.archive.observations(tx.ctx, tx.sql, current, o.Name, o.Store, o.Aspect)
 	if err != nil || len(old) == 0 && o.Facts == nil || len(old) > 0 && bytes.Equal(old[0].Facts, o.Facts) {
 		return err
 	}
-	if err := tx.exec(`UPDATE observations SET until = max(?, since) `+current, nanos{&o.Since}, o.Name, o.Store, o.Aspect); err != nil || o.Facts == nil {
+	if err := tx.exec(`UPDATE observations SET until = max(?, since), edition = `+nextObservation+current, nanos{&o.Since}, o.Name, o.Store, o.Aspect); err != nil || o.Facts == nil {
 		return err
 	}
-	return tx.insertObservation(o)
+	return tx.insertObservation(o, "")
 }
 
-func (tx *Tx) insertObservation(o Observation) error {
+const nextObservation = `(SELECT coalesce(max(edition), 0) + 1 FROM observations) `
+
+func (tx *Tx) insertObservation(o Observation, from Origin) error {
 	sealed := tx.archive.keys.sealNote(o.Facts, o.binding())
 	if err := tx.spend(len(sealed) + 512); err != nil {
 		return err
 	}
-	return tx.exec(`INSERT INTO observations (store, name, aspect, dir, topic, since, until, sealed) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-		o.Store, o.Name, o.Aspect, o.Dir, o.Topic, nanos{&o.Since}, nanos{&o.Until}, sealed)
+	return tx.exec(`
+		INSERT INTO observations (store, name, aspect, dir, topic, since, until, sealed, origin, edition)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?9, iif(?9 = '', `+nextObservation+`, 0))`,
+		o.Store, o.Name, o.Aspect, o.Dir, o.Topic, nanos{&o.Since}, nanos{&o.Until}, sealed, from)
 }
 
 // Observations returns all that there are, oldest first.
@@ -82,7 +86,7 @@ func (a *Archive) ObservationsOn(ctx context.Context, topic string) ([]Observati
 func (a *Archive) observations(ctx context.Context, q querier, where string, args ...any) ([]Observation, error) {
 	list, err := all(ctx, q, func(o *Observation) []any {
 		return []any{&o.Store, &o.Name, &o.Aspect, &o.Dir, &o.Topic, nanos{&o.Since}, nanos{&o.Until}, &o.Facts}
-	}, `SELECT store, name, aspect, dir, topic, since, until, sealed FROM observations `+where+` ORDER BY since, id`, args...)
+	}, `SELECT store, name, aspect, dir, topic, since, until, sealed FROM observations `+where+` ORDER BY since, origin DESC, id`, args...)
 	for i := 0; i < len(list) && err == nil; i++ {
 		list[i].Facts, err = a.keys.openNote(list[i].Facts, list[i].binding())
 	}

@@ -107,6 +107,8 @@ type Snapshot struct {
 	// Unlocked says that we saw it written while there was no lock. Mostly we
 	// cannot see that, and only Lock tells.
 	Unlocked bool
+	Origin   Origin // empty if this archive read it itself
+	Removed  Action // Prune or Purge, once it is only an entry in the journal
 
 	// History fills these in.
 	Lock         *Lock  // the lock it was written under, if that is known
@@ -142,7 +144,7 @@ func (s *Snapshot) HasSerial() bool { return s.Format.Whole() || s.Lineage != ""
 
 const (
 	snapshotColumns = `s.seq, s.id, s.state, t.store, t.name, coalesce(j.at, 0), s.written, s.tie, s.version, s.via, s.sha256, s.size,
-		s.format, s.defect, s.serial, s.lineage, s.tool, s.instances, s.managed, s.unlocked, s.novel`
+		s.format, s.defect, s.serial, s.lineage, s.tool, s.instances, s.managed, s.unlocked, s.origin, s.removed, s.novel`
 	selectSnapshots = `SELECT ` + snapshotColumns + ` FROM snapshots s JOIN states t ON t.id = s.state LEFT JOIN journal j USING (seq) `
 
 	oldestFirst = ` ORDER BY s.written, s.tie, s.seq`
@@ -155,14 +157,14 @@ func (s *Snapshot) fields() []any {
 		nanos{&s.Seen},
 		nanos{&s.Written},
 		&s.Tie, &s.Version, &s.Via, &s.SHA256, &s.Size,
-		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed, &s.Unlocked, &s.novel,
+		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed, &s.Unlocked, &s.Origin, &s.Removed, &s.novel,
 	}
 }
 
 // journalled returns everything about s that the journal vouches for.
 func (s *Snapshot) journalled() message {
 	return message{}.
-		text(s.State.Store, s.State.Name, s.Version, string(s.Via), string(s.SHA256[:]), string(s.Format), s.Defect, s.Lineage, s.Tool, strconv.FormatBool(s.Unlocked)).
+		text(s.State.Store, s.State.Name, s.Version, string(s.Via), string(s.SHA256[:]), string(s.Format), s.Defect, s.Lineage, s.Tool, strconv.FormatBool(s.Unlocked), string(s.Origin)).
 		number(int64(s.ID), unixNano(s.Written), s.Tie, s.Size, s.Serial, int64(s.Instances), int64(s.Managed))
 }
 

@@ -33,6 +33,7 @@ type Config struct {
 	MinFreeSpace   uint64
 	StaleLock      time.Duration // zero for the default
 	Sources        []Source
+	Mirror         Mirror
 }
 
 // Load reads the named file, or else the user's, or else the system's. It never
@@ -61,6 +62,7 @@ func Load(path string) (*Config, error) {
 	}
 	c.Archive = cmp.Or(c.Archive, userDir("XDG_STATE_HOME", ".local/state"))
 	c.MaxStateSize = cmp.Or(c.MaxStateSize, DefaultMaxStateSize)
+	c.Mirror.readEnvironment()
 	return c, nil
 }
 

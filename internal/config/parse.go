@@ -27,6 +27,7 @@ type fileSyntax struct {
 	MinFreeSpace   *hcl.Attribute `hcl:"min_free_space"`
 	StaleLock      *hcl.Attribute `hcl:"stale_lock_after"`
 	Sources        []sourceSyntax `hcl:"source,block"`
+	Mirror         *mirrorSyntax  `hcl:"mirror,block"`
 }
 
 type sourceSyntax struct {
@@ -81,6 +82,7 @@ func parse(path string, text []byte) (*Config, error) {
 		MinFreeSpace: setting(p, f.MinFreeSpace, parseSize),
 		StaleLock:    setting(p, f.StaleLock, parseInterval),
 	}
+	c.Mirror = p.mirror(f.Mirror)
 	for _, s := range f.Sources {
 		c.Sources = append(c.Sources, p.source(s))
 	}

@@ -1,0 +1,40 @@
+package snapshot
+
+import "context"
+
+// Pack names a file in a mirror.
+type Pack struct {
+	Mirror string
+	Name   string
+}
+
+func (p Pack) String() string { return p.Mirror + "/" + p.Name }
+
+// PutPack notes that a pack holds some snapshots and, if whole is set, that the
+// archive has all that is in it.
+func (tx *Tx) PutPack(p Pack, whole bool, snapshots []ID) error {
+	var id int64
+	err := tx.sql.QueryRowContext(tx.ctx, `
+		INSERT INTO packs (mirror, name, whole) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET whole = whole OR excluded.whole RETURNING id`,
+		p.Mirror, p.Name, whole).Scan(&id)
+	for i := 0; i < len(snapshots) && err == nil; i++ {
+		err = tx.exec(`INSERT OR IGNORE INTO packed (snapshot, pack) VALUES (?, ?)`, snapshots[i], id)
+	}
+	return err
+}
+
+// WholePacks returns the names of a mirror's packs that need not be read again.
+func (a *Archive) WholePacks(ctx context.Context, mirror string) ([]string, error) {
+	return all(ctx, a.reader, column[string], `SELECT name FROM packs WHERE mirror = ? AND whole`, mirror)
+}
+
+// PacksHolding returns the packs that are known to hold any of the snapshots.
+func (a *Archive) PacksHolding(ctx context.Context, snapshots []*Snapshot) ([]Pack, error) {
+	var ids []int64
+	for _, s := range snapshots {
+		ids = append(ids, int64(s.ID))
+	}
+	return all(ctx, a.reader, func(p *Pack) []any { return []any{&p.Mirror, &p.Name} }, `
+		SELECT mirror, name FROM packs WHERE id IN (SELECT pack FROM packed WHERE snapshot IN (SELECT value FROM json_each(?)))
+		ORDER BY mirror, name`, jsonColumn[[]int64]{&ids})
+}
