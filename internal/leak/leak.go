@@ -7,6 +7,7 @@
 package leak
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -128,9 +129,14 @@ func spell(path secret.Path) string {
 	return b.String()
 }
 
+var escapedBreak = regexp.MustCompile(`(\\+r)?\\+n`)
+
 // normal drops the layout that a secret gets from the text around it, such as
-// the indentation and line endings of a PEM block.
+// the indentation, line endings and escapes of a PEM block.
 func normal(value string) string {
+	if strings.HasPrefix(value, "-----BEGIN ") {
+		value = escapedBreak.ReplaceAllString(value, "\n")
+	}
 	var b strings.Builder
 	for line := range strings.Lines(strings.TrimSpace(value)) {
 		b.WriteString(strings.TrimSpace(line) + "\n")

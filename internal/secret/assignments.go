@@ -50,7 +50,11 @@ func appendDocument(spans []span, text string, from int) []span {
 		}
 		v := around.judge(a, c, text[start:end], quoted)
 		if v != harmless {
-			spans = append(spans, spanOf(text, start, end, c.kind, v))
+			found := spanOf(text, start, end, c.kind, v)
+			if !quoted && a.inQuery(text) {
+				found.value = unescaped(found.value)
+			}
+			spans = append(spans, found)
 		}
 		if v == certain {
 			i = end - 1
@@ -141,6 +145,11 @@ func assignmentAt(text string, i int) (assignment, bool) {
 	}
 	// NAME= assigns nothing to NAME, whatever comes after the space.
 	return a, a.name != "" && (a.operator == ':' || end < i || !is(text, a.start, space))
+}
+
+// inQuery reports whether a is a parameter of a URL.
+func (a assignment) inQuery(text string) bool {
+	return a.operator == '=' && a.nameStart > 0 && (text[a.nameStart-1] == '?' || text[a.nameStart-1] == '&')
 }
 
 // value returns the bounds of the assigned value, without its quotes.

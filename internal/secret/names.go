@@ -86,7 +86,7 @@ func readName(name string) (c clue, descriptive bool) {
 		return clue{}, true
 	}
 	for limit := strong; len(last) > 0; limit = min(limit, weak) {
-		if string(last) == "hash" || string(last) == "hashed" {
+		if isDigest(last) {
 			limit = faint
 		}
 		before, previous := cutLastWord(rest)
@@ -205,6 +205,14 @@ func keyClue(previous []byte) clue {
 	return clue{KindKey, faint}
 }
 
+func isDigest(word []byte) bool {
+	switch string(word) {
+	case "hash", "hashed", "digest", "sha", "md":
+		return true
+	}
+	return false
+}
+
 // isQualifier reports whether a last word leaves the meaning to the one before.
 func isQualifier(word []byte) bool {
 	switch string(word) {
@@ -226,7 +234,7 @@ func isDescriptive(word []byte) bool {
 		"user", "username", "email", "owner", "role", "group", "account", "engine", "database", "dbname", "provider", "issuer",
 		"length", "size", "count", "age", "ttl", "days", "seconds", "timeout", "duration", "validity", "window", "units",
 		"time", "date", "at", "expiry", "expiration", "enabled", "required", "optional", "fingerprint", "thumbprint",
-		"certificate", "cert", "crt", "etag", "checksum", "pattern", "scope", "scopes", "reference", "field", "env", "var":
+		"certificate", "cert", "crt", "etag", "checksum", "pattern", "scope", "scopes", "reference", "field", "env", "var", "image":
 		return true
 	}
 	return false

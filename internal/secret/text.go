@@ -2,6 +2,7 @@ package secret
 
 import (
 	"cmp"
+	"encoding/base64"
 	"iter"
 	"net/url"
 	"slices"
@@ -37,6 +38,7 @@ func (s *scanner) text(text string) []span {
 	spans = appendPasswordHashes(spans, text)
 	spans = appendUserinfo(spans, text)
 	spans = appendAssignments(spans, text)
+	spans = appendBasicLogins(spans, text)
 	spans = s.appendEncoded(spans, text)
 	return distinct(spans)
 }
@@ -202,10 +204,33 @@ func appendLogin(spans []span, text string, start, end int) []span {
 	}
 	if v := c.judge(text[start:end]); v != harmless {
 		found := spanOf(text, start, end, c.kind, v)
-		if decoded, err := url.PathUnescape(found.value); err == nil && url.PathEscape(decoded) != decoded && !strings.ContainsAny(found.value, "<>#") {
-			found.value = decoded
-		}
+		found.value = unescaped(found.value)
 		spans = append(spans, found)
+	}
+	return spans
+}
+
+// unescaped decodes a part of a URL, unless its "%" seems to stand for itself.
+func unescaped(part string) string {
+	if decoded, err := url.PathUnescape(part); err == nil && url.QueryEscape(decoded) != decoded && !strings.ContainsAny(part, "<>#") {
+		return decoded
+	}
+	return part
+}
+
+// appendBasicLogins finds the password in HTTP's Basic scheme.
+func appendBasicLogins(spans []span, text string) []span {
+	const scheme = "Basic "
+	for i := range occurrences(text, scheme) {
+		start := i + len(scheme)
+		end := indexOrEnd(text, start, " \t\r\n\"'\\,;")
+		login, err := base64.StdEncoding.DecodeString(text[start:end])
+		if err != nil || !isText(login) || !slices.Contains(login, ':') {
+			continue
+		}
+		for _, found := range appendLogin(nil, string(login), 0, len(login)) {
+			spans = append(spans, span{start, end, string(login[found.start:found.end]), found.kind, found.certain})
+		}
 	}
 	return spans
 }

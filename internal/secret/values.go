@@ -33,6 +33,8 @@ func (c clue) judge(value string) verdict {
 		return harmless
 	case c.strength == faint || c.strength == fair && !generated || isPlaceholder(value):
 		return doubtful
+	case isKeyID(value) || isFileName(value) || c.kind == KindKey && namesSecret(value):
+		return doubtful
 	case c.kind == KindPassword && len(value) >= minWhole && strings.Count(value, " ") < 3:
 		return certain
 	case len(value) >= 8 && !strings.ContainsAny(value, " \n") && !isURL(value):
@@ -62,7 +64,7 @@ func looksGenerated(value string) bool {
 		}
 		previous = current
 	}
-	return changes*9 >= len(value)*2 && !hasFileExtension(value) && !isSlug(value) || isUUID(value)
+	return changes*9 >= len(value)*2 && !hasFileExtension(value) && !hasDomainEnding(value) && !isSlug(value) || isUUID(value)
 }
 
 // isSlug reports whether value is a name such as billing-prod-3fa9c2.
@@ -113,11 +115,47 @@ func isPlaceholder(value string) bool {
 		return true
 	}
 	lowered := strings.ToLower(value)
+	if isSubstitution(value) || hasAnyPrefix(lowered, "mock_", "mock-", "insert_", "insert-") || strings.HasSuffix(lowered, "-here") || strings.HasSuffix(lowered, "_here") {
+		return true
+	}
 	return equalsAny(value, "password", "secret", "token", "todo", "tbd", "unused", "unset", "string", "pass") ||
 		slices.ContainsFunc([]string{
 			"changeme", "change-me", "change_me", "replaceme", "replace-me", "replace_me", "placeholder", "redacted",
 			"(sensitive", "example", "dummy", "your-", "your_", "xxxxx", "*****",
 		}, func(word string) bool { return strings.Contains(lowered, word) })
+}
+
+// isSubstitution reports whether value is a name that a deployment tool or
+// cmd.exe replaces. A password could look the same, so it is still masked.
+func isSubstitution(value string) bool {
+	for _, brackets := range [...][2]string{{"__", "__"}, {"#{", "}#"}, {"#{", "}"}, {"%", "%"}, {"@@", "@@"}} {
+		rest, opens := strings.CutPrefix(value, brackets[0])
+		if name, closes := strings.CutSuffix(rest, brackets[1]); opens && closes && only(name, lower|upper|joiner) {
+			return true
+		}
+	}
+	return false
+}
+
+// isKeyID reports whether value is the public half of a cloud's access key.
+func isKeyID(value string) bool {
+	return len(value) == 20 && hasAnyPrefix(value, "AKIA", "ASIA") && only(value, upper|digit) ||
+		len(value) <= 24 && strings.HasPrefix(value, "LTAI") && only(value, alphanumeric)
+}
+
+// isFileName reports whether value names a file that may hold a key.
+func isFileName(value string) bool {
+	if is(value, 0, upper|lower) && strings.HasPrefix(value[1:], `:\`) {
+		value = value[len("C:"):]
+	}
+	path := strings.ReplaceAll(strings.TrimPrefix(value, "~"), `\`, "/")
+	return only(path, alphanumeric|joiner) && (hasFileExtension(path) || strings.Contains(path, ".ssh/"))
+}
+
+// namesSecret reports whether value is itself a name such as db-password, as the
+// key of an entry in a store of secrets is.
+func namesSecret(value string) bool {
+	return only(value, lower|upper|joiner) && strings.ContainsAny(value, "-_") && clueIn(value).strength >= fair
 }
 
 // isReference reports whether value says where a secret is instead of being one.
@@ -164,7 +202,12 @@ func isUUID(value string) bool {
 
 func hasFileExtension(value string) bool {
 	dot := strings.LastIndexByte(value, '.')
-	return dot > 0 && equalsAny(value[dot+1:], "zip", "gz", "jar", "json", "yaml", "yml", "txt", "pem", "js", "css", "html", "png", "tfstate", "com", "net")
+	return dot > 0 && equalsAny(value[dot+1:], "zip", "gz", "jar", "json", "yaml", "yml", "txt", "js", "css", "html", "png", "tfstate",
+		"pem", "key", "pfx", "p12", "p8", "ppk", "jks")
+}
+
+func hasDomainEnding(value string) bool {
+	return strings.HasSuffix(value, ".com") || strings.HasSuffix(value, ".net")
 }
 
 func equalsAny(value string, words ...string) bool {

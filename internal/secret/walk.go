@@ -61,11 +61,20 @@ func (s *scanner) value(t tree, at place) {
 		s.object(t, at)
 		return
 	}
+	previous := ""
 	for i, element := range t.children() {
 		step, inner := strconv.Itoa(i), at
 		inner.marks = at.marks.below(step)
+		if isFlag(previous) && !strings.HasPrefix(element.scalar(), "--") { // a command's arguments
+			inner.clue = stronger(inner.clue, clueIn(previous))
+		}
 		s.descend(step, element, inner)
+		previous = element.scalar()
 	}
+}
+
+func isFlag(text string) bool {
+	return strings.HasPrefix(text, "--") && only(text, alphanumeric|joiner)
 }
 
 // follows reports whether marks can be followed into t. If not, as with a set
