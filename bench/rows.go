@@ -50,6 +50,7 @@ var rows = []row{
 	{name: "diff-ends", peer: "git diff", needs: needsGit, measure: diffEnds, goals: twiceAsFast},
 	{name: "blame", peer: "git log -S", needs: needsGit, measure: blameTime, goals: twentyTimesFast},
 	{name: "search", peer: "git log -S", needs: needsGit, measure: searchTime, goals: twentyTimesFast},
+	{name: "scan", peer: "jq empty", needs: []string{"jq"}, measure: scanTime, goals: everyHistory(goals{medium: 3})},
 	{name: "restore", peer: "terraform state push", needs: []string{"terraform"}, measure: restoreTime, goals: goals{small: noGoal, large: 1.0 / 2}},
 	{name: "record-memory", peer: "4× state + 60 MB", needs: []string{"time"}, measure: recordMemory, goals: withinLimit},
 	{name: "export-memory", peer: "4× state + 60 MB", needs: []string{"time"}, measure: exportMemory, goals: withinLimit},
