@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/tfblackbox/tfblackbox/internal/artifact"
@@ -95,7 +96,7 @@ func (d *directory) leakFindings() (findings []Finding) {
 			}
 		}
 		if len(values) > 0 {
-			findings = append(findings, planFinding(values))
+			findings = append(findings, valuesFinding(values))
 		}
 		if last.holds() && last.Unscanned != "" {
 			findings = append(findings, notScanned(last.raise(NotScanned), last.Unscanned))
@@ -134,8 +135,9 @@ func credentialFinding(l *leaked) Finding {
 
 func accepting(f Finding) string { return command("accept", f.ID, "--reason", "revoked") }
 
-// planFinding is one for all of a plan's values, as it holds the whole state.
-func planFinding(values []*leaked) Finding {
+// valuesFinding is one for all the values of a plan or of a printed state, as
+// each holds the whole state.
+func valuesFinding(values []*leaked) Finding {
 	secrets, fate := map[string]bool{}, values[0].fate
 	var places []string
 	for _, l := range values {
@@ -146,12 +148,18 @@ func planFinding(values []*leaked) Finding {
 			places = append(places, l.Place)
 		}
 	}
-	f := values[0].first.raise(SecretInPlan, len(secrets))
+	rule, holder := SecretInPlan, "The saved plan"
+	advice := "Keep plans out of artifacts and logs, or use ephemeral variables; change the values if the plan was shared."
+	if values[0].last.Kind == artifact.ShownState {
+		rule, holder = SecretInState, "This copy of a state"
+		advice = "Keep the output of `show -json` out of artifacts and logs; change the values if it was shared."
+	}
+	f := values[0].first.raise(rule, len(secrets))
 	if f.Evidence.Addresses, f.Place, f.Fate = places, places[0], fate; len(secrets) == 1 {
 		f.Secret = values[0].Secret
 	}
-	f.say("The saved plan holds %s in clear, at %s%s", plural(len(secrets), "secret"), few(places, len(places)), fate.clause())
-	f.Fix = "Keep plans out of artifacts and logs, or use ephemeral variables; change the values if the plan was shared.\n" + accepting(f)
+	f.say("%s holds %s in clear, at %s%s", holder, plural(len(secrets), "secret"), few(places, len(places)), fate.clause())
+	f.Fix = advice + "\n" + accepting(f)
 	return f
 }
 
@@ -169,6 +177,12 @@ func (f file) exposureFindings(holdsSecrets bool) (findings []Finding) {
 			finding.say("Git tracked this %s; it no longer does, but any commit of it remains", what)
 		}
 		finding.Fix = shell("git", "rm", "--cached", last.Name) + " # add it to .gitignore, and revoke what it held\n" + accepting(finding)
+		findings = append(findings, finding)
+	}
+	if last.holds() && last.Untold != "" {
+		finding := last.raise(NotScanned, CommittedToGit)
+		finding.say("It is not known whether this %s is committed: %s", what, last.Untold)
+		finding.Fix = shell("git", "-C", filepath.Dir(last.Name), "ls-files", "--", filepath.Base(last.Name)) + " # prints its name if git tracks it"
 		findings = append(findings, finding)
 	}
 	if last.holds() && last.Readable && holdsSecrets {

@@ -6,23 +6,15 @@ import (
 	"path/filepath"
 	"regexp"
 	"syscall"
-)
 
-// checkout returns the root of the git checkout that path lies in.
-func checkout(path string) (string, bool) {
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if _, err := os.Lstat(filepath.Join(path, ".git")); err == nil {
-			return path, true
-		}
-	}
-	return "", false
-}
+	"github.com/tfblackbox/tfblackbox/internal/leak"
+)
 
 var remoteName = regexp.MustCompile(`(?m)^\s*url\s*=.*[/:]([\w.-]+?)(\.git)?/?\s*$`)
 
 // seat returns Facts.Seat for a working directory.
 func seat(dir string) string {
-	top, ok := checkout(dir)
+	top, ok := leak.Checkout(dir)
 	if !ok {
 		return filepath.Base(dir)
 	}

@@ -36,6 +36,8 @@ type Facts struct {
 type Exposure struct {
 	Tracked  bool `json:"tracked,omitempty"`  // by git
 	Readable bool `json:"readable,omitempty"` // by other users
+	// Untold says why it is not known whether git tracks it.
+	Untold string `json:"untold,omitempty"`
 }
 
 // Leak is a secret in a file, by its fingerprint.

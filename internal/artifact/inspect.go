@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/leak"
 	"github.com/tfblackbox/tfblackbox/internal/secret"
@@ -24,32 +26,31 @@ type Inspector struct {
 	// Workdir is set if the source is a directory's TF_DATA_DIR, which may be anywhere.
 	Workdir string
 
-	root        string // nothing outside it is opened
 	keys        *tfstate.Keyring
 	fingerprint func(string) string
-	repos       leak.Repos
+	repos       *leak.Repos // nil for a bucket
 }
 
 // NewInspector returns one for the source at path. keys may be nil.
 func NewInspector(source string, keys *tfstate.Keyring, fingerprint func(string) string) *Inspector {
-	in := &Inspector{root: source, keys: keys, fingerprint: fingerprint}
-	// The user chose the source, and so the repository that it lies in.
-	if root, ok := checkout(source); ok {
-		in.root = root
+	in := &Inspector{keys: keys, fingerprint: fingerprint}
+	if filepath.IsAbs(source) {
+		in.repos = leak.NewRepos(source)
 	}
 	return in
 }
 
 // Worthwhile reports whether a file that starts with head may be a state, a
 // backend cache or a plan.
-func Worthwhile(head []byte) bool { return tfstate.MayBeState(head) || tfplan.MayBePlan(head) }
+func Worthwhile(head []byte) bool {
+	return tfstate.MayBeState(head) || tfplan.MayBePlan(head) || tfplan.IsShownState(head)
+}
 
 // Inspect returns the facts of a file, which is of the kind that its name shows
 // or, for "", of whatever kind its content does. It reports false for none.
 func (in *Inspector) Inspect(name string, kind Kind, data []byte) (Facts, bool) {
-	if kind == "" && len(data) < maxCacheSize && bytes.Contains(tfstate.UTF8(data), []byte(`"backend"`)) &&
-		tfstate.Parse(data, nil).Summary().Format == tfstate.BackendCache {
-		kind = Cache
+	if kind == "" {
+		kind = byContent(data)
 	}
 	facts := Facts{Kind: kind}
 	var leaks []leak.Leak
@@ -59,8 +60,13 @@ func (in *Inspector) Inspect(name string, kind Kind, data []byte) (Facts, bool) 
 		leaks, err = in.cache(&facts, name, data)
 	case Config, Terragrunt, Settings:
 		leaks, err = in.config(&facts, name, data)
+		if err != nil && len(leaks) == 0 && isGuess(name) {
+			return Facts{}, false
+		}
 	case Modules:
 		leaks, err = leak.InModules(data)
+	case ShownState:
+		leaks, err = shownState(data)
 	case ModuleGit:
 		leaks, err = leak.InGitConfig(data)
 	default:
@@ -82,6 +88,27 @@ func (in *Inspector) Inspect(name string, kind Kind, data []byte) (Facts, bool) 
 		}
 	}
 	return facts, true
+}
+
+// byContent leaves out plans, which only reading them tells from other files.
+func byContent(data []byte) Kind {
+	switch {
+	case tfplan.IsShownState(data):
+		return ShownState
+	case len(data) < maxCacheSize && gjson.GetBytes(tfstate.UTF8(data), "backend.type").Exists() &&
+		tfstate.Parse(data, nil).Summary().Format == tfstate.BackendCache:
+		return Cache
+	default:
+		return ""
+	}
+}
+
+func shownState(data []byte) ([]leak.Leak, error) {
+	state, err := tfplan.ReadShownState(data)
+	if err != nil {
+		return nil, err
+	}
+	return append(leak.InResources(state.Resources()), leak.InOutputs(state)...), nil
 }
 
 func (in *Inspector) workdir(name string, kind Kind) string {
@@ -153,10 +180,16 @@ func (in *Inspector) plan(facts *Facts, data []byte) ([]leak.Leak, error) {
 
 // Exposure returns who else can get at a file.
 func (in *Inspector) Exposure(name string, kind Kind) Facts {
-	facts := Facts{Kind: kind, Exposure: Exposure{Readable: leak.ReadableByOthers(name)}}
-	if kind == State || kind == SavedPlan || kind == Cache || kind == Settings {
-		// A repository that cannot be read shows nothing, and is not ours to report.
-		facts.Tracked, _ = in.repos.Tracked(in.root, name)
+	facts := Facts{Kind: kind}
+	if in.repos == nil {
+		return facts
+	}
+	facts.Readable = leak.ReadableByOthers(name)
+	if kind == State || kind == ShownState || kind == SavedPlan || kind == Cache || kind == Settings {
+		var err error
+		if facts.Tracked, err = in.repos.Tracked(name); err != nil {
+			facts.Untold = err.Error()
+		}
 	}
 	return facts
 }

@@ -2,6 +2,7 @@ package artifact
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/tfblackbox/tfblackbox/internal/tfconfig"
@@ -13,10 +14,11 @@ type Kind string
 // The kinds.
 const (
 	State      Kind = "state"
+	ShownState Kind = "shown-state" // as `show -json` prints it
 	Cache      Kind = "backend-cache"
 	SavedPlan  Kind = "plan"
 	Config     Kind = "config"
-	Settings   Kind = "backend-settings" // *.tfbackend
+	Settings   Kind = "backend-settings" // for -backend-config
 	Terragrunt Kind = "terragrunt"
 	Modules    Kind = "modules" // modules.json
 	ModuleGit  Kind = "module-git-config"
@@ -32,9 +34,9 @@ func Named(path string) Kind {
 		return Modules
 	case strings.HasSuffix(path, "/.git/config"):
 		return ModuleGit
-	case strings.HasSuffix(base, ".tfbackend"):
+	case strings.HasSuffix(base, ".tfbackend"), settingsName.MatchString(base):
 		return Settings
-	case base == "terragrunt.hcl", base == "root.hcl":
+	case base == "terragrunt.hcl", base == "terragrunt.hcl.json", base == "root.hcl":
 		return Terragrunt
 	case strings.HasSuffix(base, ".tfplan"), base == "tfplan":
 		return SavedPlan
@@ -43,6 +45,15 @@ func Named(path string) Kind {
 	default:
 		return ""
 	}
+}
+
+// settingsName matches what files for -backend-config were called before
+// *.tfbackend was recommended, and often still are.
+var settingsName = regexp.MustCompile(`(^|[._-])backend([._-].*)?\.(hcl|tfvars|conf|config)$`)
+
+// isGuess reports whether other programs name their files the same way.
+func isGuess(path string) bool {
+	return filepath.Ext(path) == ".conf" || filepath.Ext(path) == ".config"
 }
 
 // Workdir returns the directory that Terraform runs in to use a file.
