@@ -61,9 +61,10 @@ func (a *app) openOrCreate(ctx context.Context, create bool) (err error) {
 	if err := a.loadConfig(); err != nil || a.archive != nil {
 		return err
 	}
+	dir := cmp.Or(a.archiveDir, os.Getenv("TFBLACKBOX_ARCHIVE"), a.config.Archive)
 	opts := snapshot.Options{
-		Dir: cmp.Or(a.archiveDir, os.Getenv("TFBLACKBOX_ARCHIVE"), a.config.Archive), Create: create,
-		KeyFile: cmp.Or(a.keyFile, os.Getenv("TFBLACKBOX_KEY_FILE"), systemdCredential("key"), a.config.KeyFile),
+		Dir: dir, Create: create,
+		KeyFile: cmp.Or(a.keyFile, os.Getenv("TFBLACKBOX_KEY_FILE"), systemdCredential("key"), a.config.KeyFor(dir)),
 		MinFree: a.config.MinFreeSpace,
 	}
 	if a.keyFile == "" {

@@ -4,18 +4,24 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfblackbox/tfblackbox/daemon"
+	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
 type watchOptions struct {
 	logFormat    string
 	pollInterval time.Duration
+	service      bool
 }
 
 func (a *app) watchCommand() *cobra.Command {
@@ -23,7 +29,7 @@ func (a *app) watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch [SOURCE...]",
 		Short: "Record every version of every state, until stopped",
-		Long:  "Record every version of every state in the sources, until stopped. It only\nreads them, and takes no lock.\n\n" + sourceHelp,
+		Long:  "Record every version of every state in the sources, until stopped. It only\nreads them, and takes no lock. SIGHUP reloads the configuration.\n\n" + sourceHelp,
 		Example: `  tfblackbox watch
   tfblackbox watch /srv/runners s3://acme-terraform`,
 		Args: cobra.ArbitraryArgs,
@@ -31,6 +37,7 @@ func (a *app) watchCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&opts.logFormat, "log-format", "text", "`format` of the log: text or json")
 	cmd.Flags().DurationVar(&opts.pollInterval, "poll-interval", 0, "how often to list each source, besides following its events (default 30s)")
+	cmd.Flags().BoolVar(&opts.service, "service", false, "fail if no source is named, rather than watch the current directory")
 	return cmd
 }
 
@@ -42,6 +49,16 @@ func (a *app) watch(ctx context.Context, opts watchOptions, args []string) (err 
 	if opts.pollInterval < 0 {
 		return errors.New("--poll-interval must be positive")
 	}
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
+
+	if err := a.loadConfig(); err != nil {
+		return err
+	}
+	if opts.service && len(a.config.Sources) == 0 && len(args) == 0 {
+		return errNoSources(a.config)
+	}
 	if err := a.openOrCreate(ctx, true); err != nil {
 		return err
 	}
@@ -51,22 +68,75 @@ func (a *app) watch(ctx context.Context, opts watchOptions, args []string) (err 
 	}
 	defer func() { err = errors.Join(err, release()) }()
 
-	auditor, err := a.newAuditor()
+	w := &watching{app: a, opts: opts, log: log}
+	if len(args) > 0 || len(a.config.Sources) == 0 {
+		if w.named, err = a.sources(ctx, args); err != nil {
+			return err
+		}
+	}
+	setup, err := w.setUp(ctx, a.config)
 	if err != nil {
 		return err
 	}
-	recorder := a.newRecorder(ctx, log, func(s *snapshot.Snapshot) { logRecorded(ctx, log, s) })
-	defer recorder.Close()
-	watches, err := a.watches(ctx, recorder, args)
-	if err != nil {
-		return err
+	log.Info("starting", "archive", a.archive.Dir(), "config", a.config.Path, "version", buildInfo().Version)
+	return (&daemon.Service{Log: log, Reload: hangUps, Load: w.reload}).Run(ctx, setup)
+}
+
+// watching is what stays the same when watch reloads its configuration.
+type watching struct {
+	app  *app
+	opts watchOptions
+	log  *slog.Logger
+	// named are the sources of the command line. They are resolved only once, as
+	// a job may since have rewritten a working directory's backend.
+	named []config.Source
+}
+
+func errNoSources(c *config.Config) error {
+	return fmt.Errorf(`there is nothing to watch; add a block such as source "/srv/runners" {} to %s`, cmp.Or(c.Path, "a tfblackbox.hcl that this user can read"))
+}
+
+func (w *watching) reload(ctx context.Context) (daemon.Setup, error) {
+	old := w.app.config
+	c, err := config.Load(old.Path)
+	switch {
+	case err != nil:
+		return daemon.Setup{}, err
+	case c.Archive != old.Archive || c.KeyFile != old.KeyFile || c.MinFreeSpace != old.MinFreeSpace:
+		return daemon.Setup{}, fmt.Errorf("%s: a change to archive, key_file or min_free_space needs a restart", c.Path)
+	case len(c.Sources) == 0 && len(w.named) == 0:
+		return daemon.Setup{}, errNoSources(c)
 	}
-	for i := range watches {
-		watches[i].PollInterval = cmp.Or(opts.pollInterval, watches[i].PollInterval)
+	return w.setUp(ctx, c)
+}
+
+// setUp does all that a wrong configuration can make fail, and starts nothing.
+func (w *watching) setUp(ctx context.Context, c *config.Config) (setup daemon.Setup, err error) {
+	a := new(*w.app)
+	if a.config, a.keys = new(*c), nil; len(w.named) > 0 {
+		a.config.Sources = w.named
 	}
-	log.Info("starting", "archive", a.archive.Dir(), "version", buildInfo().Version)
-	(&daemon.Daemon{Log: log, Recorder: recorder, Auditor: auditor, Watches: watches}).Run(ctx)
-	return nil
+	for _, source := range a.config.Sources {
+		if _, err := source.Open(ctx, a.archive.Dir()); err != nil {
+			return setup, err
+		}
+	}
+	d := &daemon.Daemon{Log: w.log}
+	if d.Auditor, err = a.newAuditor(); err != nil {
+		return setup, err
+	}
+	setup.Start = func(ctx context.Context) (_ *daemon.Daemon, err error) {
+		d.Recorder = a.newRecorder(ctx, w.log, func(s *snapshot.Snapshot) { logRecorded(ctx, w.log, s) })
+		if d.Watches, err = a.watches(ctx, d.Recorder, nil); err != nil {
+			d.Recorder.Close()
+			return nil, err
+		}
+		for i := range d.Watches {
+			d.Watches[i].PollInterval = cmp.Or(w.opts.pollInterval, d.Watches[i].PollInterval)
+		}
+		return d, nil
+	}
+	return setup, nil
 }
 
 func (a *app) logger(format string) (*slog.Logger, error) {

@@ -5,6 +5,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -20,6 +21,8 @@ const (
 	retryAfter = 2 * time.Second
 	// drainTime bounds the last scan before stopping.
 	drainTime = 3 * time.Second
+	// readyTime bounds the wait for the first scans, which a dead source would prolong.
+	readyTime = 10 * time.Second
 
 	progressEvery = 10 * time.Second
 	progressAbove = 20 // versions outstanding
@@ -32,46 +35,89 @@ type Watch struct {
 	SweepInterval time.Duration
 }
 
+// Mirror is a copy of the archive that the daemon keeps up to date.
+type Mirror interface {
+	// Run pushes until ctx ends, which it does once the last version is stored.
+	Run(ctx context.Context)
+	// Lag returns how long the oldest thing that is yet to be pushed has waited.
+	Lag(ctx context.Context) (time.Duration, error)
+}
+
 // Daemon records its sources, and keeps the findings up to date.
 type Daemon struct {
 	Log      *slog.Logger
 	Recorder *capture.Recorder
 	Auditor  *audit.Auditor
 	Watches  []Watch
+	Mirror   Mirror // may be nil
+	// Ready, if set, is called once every source has been tried, or has taken too long.
+	Ready func()
+
+	heart    heart
+	watchers []*watcher
 }
 
 // Run records the sources until ctx ends. Trouble with a source is reported and
-// retried, and never stops the others.
+// retried, and never stops the others. It may be called once.
 func (d *Daemon) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	d.Auditor.LookAround = d.lookAround
-	running.Go(func() { d.audit(ctx) })
+	var recording, following sync.WaitGroup
 	for _, w := range d.Watches {
-		running.Go(func() { w.Follow(ctx, d.Log) })
+		d.watchers = append(d.watchers, w.watcher(d.Log))
+	}
+	for _, w := range d.watchers {
+		recording.Go(func() { w.run(ctx) })
+	}
+	d.Auditor.LookAround = d.lookAround
+	recording.Go(func() { d.audit(ctx) })
+	recording.Go(func() { d.beat(ctx) })
+
+	drained, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
+	if d.Mirror != nil {
+		following.Go(func() { d.Mirror.Run(drained) })
+	}
+
+	if d.awaitTried(ctx); d.Ready != nil && ctx.Err() == nil {
+		d.Ready()
 	}
 	for sleep(ctx, progressEvery) {
 		if done, found := d.Recorder.Progress(); found-done > progressAbove {
 			d.Log.Info("catching up", "versions_read", done, "versions_found", found)
 		}
 	}
-	running.Wait()
+	recording.Wait()
+	d.Recorder.Ping()
+	stopFollowing()
+	following.Wait()
+}
+
+func (d *Daemon) awaitTried(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, readyTime)
+	defer cancel()
+	for _, w := range d.watchers {
+		select {
+		case <-w.tried:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // Follow records the source until ctx ends. `run` uses it without a Daemon.
-func (w Watch) Follow(ctx context.Context, log *slog.Logger) {
-	(&watcher{Watch: w, log: log, missed: make(signal, 1), deaf: make(signal, 1)}).run(ctx)
+func (w Watch) Follow(ctx context.Context, log *slog.Logger) { w.watcher(log).run(ctx) }
+
+func (w Watch) watcher(log *slog.Logger) *watcher {
+	return &watcher{Watch: w, log: log, missed: make(signal, 1), deaf: make(signal, 1), tried: make(signal, 1)}
 }
 
 // watcher runs one Watch, and is its backend's Listener.
 type watcher struct {
 	Watch
 
-	log          *slog.Logger
-	looks        *looks
-	missed, deaf signal
+	log                 *slog.Logger
+	looks               *looks
+	missed, deaf, tried signal
 }
 
-// signal wakes the polling loop. Raising it twice is the same as once.
+// signal wakes a loop. Raising it twice is the same as once.
 type signal chan struct{}
 
 func (s signal) raise() {
@@ -106,7 +152,7 @@ func (w *watcher) run(ctx context.Context) {
 	w.looks.wait()
 
 	// An event may have been on its way. Where versions are kept, it can wait.
-	if w.Source.Versioning() != backend.VersionsKept {
+	if w.Source.Versioning() != backend.VersionsKept && !errors.Is(context.Cause(ctx), errReloading) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
 		defer cancel()
 		_, _ = w.Source.Scan(ctx) // The source reports its own problems.
@@ -132,6 +178,7 @@ func (w *watcher) poll(ctx context.Context, succeeded func()) {
 			failures = 0
 			succeeded()
 		}
+		w.tried.raise()
 		select {
 		case <-ctx.Done():
 			return

@@ -2,12 +2,15 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
 const lockName = "watch.lock"
@@ -23,6 +26,9 @@ func Claim(ctx context.Context, archiveDir string) (release func() error, err er
 		return nil, fmt.Errorf("another `tfblackbox watch` is using the archive in %s; give that one all the sources, or this one another --archive", archiveDir)
 	} else if err != nil {
 		return nil, err
+	}
+	if err := snapshot.HandOver(lock.Path()); err != nil {
+		return nil, errors.Join(err, lock.Close())
 	}
 	return lock.Close, nil
 }

@@ -200,7 +200,7 @@ func createPrivate(path string) error {
 	} else if err != nil {
 		return err
 	}
-	return f.Close()
+	return errors.Join(f.Close(), HandOver(path))
 }
 
 func syncDir(dir string) error {

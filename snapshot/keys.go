@@ -39,7 +39,7 @@ func createKey(path string) error {
 	if err := renameio.WriteFile(path, []byte(rand.Text()+rand.Text()+"\n"), 0o600, renameio.WithTempDir(dir)); err != nil {
 		return fmt.Errorf("create its key: %w", err)
 	}
-	return syncDir(dir)
+	return errors.Join(HandOver(path), syncDir(dir))
 }
 
 func loadKeys(opts Options) (keys, error) {

@@ -17,9 +17,12 @@ const (
 	DefaultSweepInterval = 6 * time.Hour
 )
 
-const (
-	fileName  = "tfblackbox.hcl"
-	systemDir = "/etc/tfblackbox"
+const fileName = "tfblackbox.hcl"
+
+// Where the system's service keeps its files. Tests move them.
+var (
+	systemDir     = "/etc/tfblackbox"
+	systemArchive = "/var/lib/tfblackbox"
 )
 
 // Config is the configuration, with defaults filled in and paths made absolute.
@@ -34,6 +37,8 @@ type Config struct {
 	StaleLock      time.Duration // zero for the default
 	Sources        []Source
 	Mirror         Mirror
+
+	serviceKey string
 }
 
 // Load reads the named file, or else the user's, or else the system's. It never
@@ -60,10 +65,38 @@ func Load(path string) (*Config, error) {
 		}
 		break
 	}
+	if c.Path == filepath.Join(systemDir, fileName) {
+		c.followService()
+	}
 	c.Archive = cmp.Or(c.Archive, userDir("XDG_STATE_HOME", ".local/state"))
 	c.MaxStateSize = cmp.Or(c.MaxStateSize, DefaultMaxStateSize)
 	c.Mirror.readEnvironment()
 	return c, nil
+}
+
+// followService makes the service's archive and key the defaults for those who
+// may enter its directory: the service, and root.
+func (c *Config) followService() {
+	archive, key := cmp.Or(c.Archive, systemArchive), filepath.Join(systemDir, "key")
+	if !exists(archive + "/.") {
+		return
+	}
+	if c.Archive = archive; exists(key) {
+		c.serviceKey = key
+	}
+}
+
+// KeyFor returns the key file of the archive in dir, or "" for the one within it.
+func (c *Config) KeyFor(dir string) string {
+	if c.KeyFile == "" && filepath.Clean(dir) == filepath.Clean(c.Archive) {
+		return c.serviceKey
+	}
+	return c.KeyFile
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path) //nolint:gosec // The configuration names it.
+	return err == nil
 }
 
 // userDir returns our directory under an XDG base, or "" for a user with no home.

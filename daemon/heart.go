@@ -1,0 +1,32 @@
+package daemon
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+const beatEvery = 30 * time.Second
+
+// heart beats only while a version that was read would get to be stored. A
+// source that hangs does not stop it: a restart would not help that one, and
+// would hurt the others.
+type heart struct {
+	watchdog time.Duration // how long the service manager waits for a beat; zero for ever
+	beaten   func()        // may be nil
+	last     atomic.Pointer[time.Time]
+}
+
+func (d *Daemon) beat(ctx context.Context) {
+	h, interval := &d.heart, beatEvery
+	if h.watchdog > 0 {
+		interval = min(interval, h.watchdog/3)
+	}
+	for ok := true; ok; ok = sleep(ctx, interval) {
+		d.Recorder.Ping()
+		h.last.Store(new(time.Now()))
+		if h.beaten != nil {
+			h.beaten()
+		}
+	}
+}

@@ -1,0 +1,12 @@
+# Name at least one source, then: systemctl enable --now tfblackbox
+# After a change:                 systemctl reload tfblackbox
+# Every setting is in /usr/share/doc/tfblackbox/configuration.md.
+
+# source "/home/runner/work" {
+#   exclude = ["vendor"]
+# }
+
+# AWS variables go in /etc/tfblackbox/environment.
+# source "s3://acme-terraform" {
+#   region = "eu-west-1"
+# }
