@@ -48,6 +48,7 @@ func TestNamed(t *testing.T) {
 }
 
 func TestFactsKeepSecretsOnlyAsFingerprints(t *testing.T) {
+	const reordered = `{"errored":false,"planned_values":{},"variables":{"password":{"value":"fake-plan-0001"}},"format_version":"1.2"}`
 	const shown = `{"format_version":"1.0","terraform_version":"1.15.5","values":{"outputs":{"password":{"value":"fake-shown-0001"}}}}`
 	for _, c := range []struct {
 		name   string
@@ -58,6 +59,7 @@ func TestFactsKeepSecretsOnlyAsFingerprints(t *testing.T) {
 		{"data/terraform.tfstate", fixture(t, "backend-pg-tf1.15.5/backend-cache.json"), artifact.Cache, "fake-pg-password-0001"},
 		{"notes.bin", fixture(t, "backend-s3-tofu1.11.5/plan.tfplan"), artifact.SavedPlan, "fake-s3-secret-0001"},
 		{"notes.txt", fixture(t, "backend-s3-tofu1.11.5/plan.json"), artifact.SavedPlan, "fake-var-password-0001"},
+		{"reordered", []byte(reordered), artifact.SavedPlan, "fake-plan-0001"},
 		{"backend.conf", fixture(t, "backend-http-tf1.5.7/backend.hcl"), artifact.Settings, "fake-http-password-0001"},
 		{"state.json", []byte(shown), artifact.ShownState, "fake-shown-0001"},
 		{"main.tf", []byte("terraform {\n backend \"http\" { address = \"https://ci:fake-0001@a.internal/b\" }\n}"), artifact.Config, "fake-0001"},

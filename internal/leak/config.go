@@ -151,7 +151,7 @@ func (c *collector) strays(at site, name string, text []byte, hits secret.Hits, 
 	}
 	lines := lineCounter{text: text}
 	for i, hit := range hits {
-		if hit.Kind == secret.KindUnscanned || hit.ByShape() && !known[normal(hit.Value)] {
+		if hit.Kind == secret.KindUnscanned || hit.ByShape() && !known[Normal(hit.Value)] {
 			if !strings.HasSuffix(name, ".json") {
 				at.line = lines.at(hit.Offset)
 			}

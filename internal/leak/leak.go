@@ -79,7 +79,7 @@ func (c *collector) add(at site, hits secret.Hits) {
 		}
 		c.leaks = append(c.leaks, Leak{
 			Class: at.class, Place: strings.TrimPrefix(at.file+place, "."), Line: at.lineOf(hit.Path),
-			Kind: hit.Kind, Value: normal(hit.Value), InConfig: at.inConfig,
+			Kind: hit.Kind, Value: Normal(hit.Value), InConfig: at.inConfig,
 		})
 	}
 }
@@ -131,9 +131,10 @@ func spell(path secret.Path) string {
 
 var escapedBreak = regexp.MustCompile(`(\\+r)?\\+n`)
 
-// normal drops the layout that a secret gets from the text around it, such as
-// the indentation, line endings and escapes of a PEM block.
-func normal(value string) string {
+// Normal spells a secret as Leak.Value does: without the layout that it gets from
+// the text around it, such as the indentation, line endings and escapes of a PEM
+// block.
+func Normal(value string) string {
 	if strings.HasPrefix(value, "-----BEGIN ") {
 		value = escapedBreak.ReplaceAllString(value, "\n")
 	}

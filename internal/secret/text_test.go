@@ -53,15 +53,45 @@ func TestSecretsInText(t *testing.T) {
 
 func TestAwkwardPasswords(t *testing.T) {
 	for text, want := range map[string]string{
-		"postgres://ann:a%40b%2Fc@db/app": "a@b/c!",
-		"postgres://ann:a@b/c#d@db/app":   "a@b/c#d!",
-		"PASSWORD=abc(def":                "abc(def!",
-		"PASSWORD=ab&c;d\n":               "ab&c;d!",
-		`password: "two words"`:           "two words!",
-		"password: two words":             "two words",
+		"postgres://ann:a%40b%2Fc@db/app":       "a@b/c!",
+		"postgres://ann:a@b/c#d@db/app":         "a@b/c#d!",
+		"https://a.test/?sig=x7Kp2%2BmQ9vL4%3D": "x7Kp2+mQ9vL4=!",
+		"PASSWORD=abc(def":                      "abc(def!",
+		"PASSWORD=ab&c;d\n":                     "ab&c;d!",
+		`password: "two words"`:                 "two words!",
+		"password: two words":                   "two words",
 	} {
 		if got := describe(secret.InText(text)); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestBasicLogin(t *testing.T) {
+	password := newDice(4).text(alnum, 24)
+	header := "Authorization: Basic " + b64("ann:"+password)
+	if got := describe(secret.InText(header)); !strings.HasSuffix(got, password+"!") || strings.Count(got, "!") != 1 {
+		t.Errorf("got %q, want only the password to be certain", got)
+	}
+	if got, want := new(secret.Mask).Redact(header), "Authorization: Basic "+secret.Redacted; got != want {
+		t.Errorf("redacted to %q, want %q", got, want)
+	}
+}
+
+func TestTokenThatStartsLikeAnAllowedExample(t *testing.T) {
+	d := newDice(5)
+	token := "hvs." + d.text("abcdefghijklmnopqrstuvwxyz", 24) + d.text(alnum, 70)
+	if got := describe(secret.InText(token)); got != token+"!" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestLookAlikesUnderClearNamesAreOnlyMasked(t *testing.T) {
+	for name, value := range map[string]string{
+		"password": "__DB_PASSWORD__", "private_key": "keys/deploy.pem", "secretKey": "postgres-password", "token": "insert-token-here",
+	} {
+		if got := describe(secret.InValue(name, gjson.Parse(encode(value)))); got != value {
+			t.Errorf("%s: got %q, want %q", name, got, value)
 		}
 	}
 }

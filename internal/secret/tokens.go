@@ -135,7 +135,7 @@ func compileShape(table string) *shape {
 	return &shape{rule.ID, regexp.MustCompile(rule.Regex), rule.Entropy, sync.OnceValue(func() (allowed []*regexp.Regexp) {
 		for _, list := range rule.Rules.Allowlists {
 			for _, pattern := range list.Regexes {
-				allowed = append(allowed, regexp.MustCompile(pattern))
+				allowed = append(allowed, regexp.MustCompile("^(?:"+pattern+")$")) // A real token may hold one by chance.
 			}
 		}
 		return allowed

@@ -76,7 +76,7 @@ var (
 	// Terraform writes the two versions first; `jq -S` sorts the members.
 	jsonStart = regexp.MustCompile(`^\s*\{\s*(` +
 		`("(format|terraform)_version"\s*:\s*"[^"]*"\s*,\s*)+"(variables|configuration|errored|timestamp)"|` +
-		`("(format|terraform)_version"\s*:\s*"[^"]*"\s*,\s*)*"(applyable|planned_values|prior_state|resource_(changes|drift)|output_changes)"|` +
+		`("((format|terraform)_version|timestamp|errored|complete)"\s*:[^,]*,\s*)*"(applyable|planned_values|prior_state|resource_(changes|drift)|output_changes)"|` +
 		`"configuration"\s*:\s*\{\s*"(provider_config|root_module)"|"checks"\s*:\s*\[\s*\{\s*"address"|` +
 		`"meta"\s*:\s*\{\s*"(key_provider\.|[^"]*"\s*:\s*"eyJ)|"encrypted_data")`)
 )
