@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 
-	"github.com/tfblackbox/tfblackbox/internal/artifact"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/workdir"
 )
@@ -24,7 +23,7 @@ func backendHere() *backendJSON {
 	}
 	b := &backendJSON{Type: dir.Backend.Type, Workspace: dir.Workspace}
 	if b.State, err = dir.State(); err != nil {
-		b.State = artifact.PulledName(dir.Backend, dir.Path)
+		b.State = dir.PulledName()
 	}
 	if s := dir.Backend.S3(); b.Type == "s3" {
 		if s.UseLockfile {

@@ -9,6 +9,7 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
+	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
 func (a *app) blameCommand() *cobra.Command {
@@ -114,9 +115,17 @@ func (a *app) printBlame(b timeline.Blame) {
 		a.out.Linef("%s from %s in %s", actionStyle(diff.Moved).Of("moved"), move.PreviousAddress, moment(move.Snapshot))
 	}
 	table := terminal.NewTable("SNAPSHOT", "WRITTEN", "SERIAL", "WHO", "ATTRIBUTE", "VALUE")
+	jobs, listed := terminal.NewTable("SNAPSHOT", "JOB"), map[snapshot.ID]bool{}
 	for _, attribute := range b.Attributes {
 		s := attribute.Snapshot
+		if links := s.Job.Links(); links != "" && !listed[s.ID] {
+			jobs.Row(terminal.Yellow.Of(s.ID), links)
+			listed[s.ID] = true
+		}
 		table.Row(terminal.Yellow.Of(s.ID), when(s.Written), s.SerialText(), s.Author().Who, attribute.Path, attribute.Value)
 	}
 	a.section(table)
+	if len(listed) > 0 {
+		a.section(jobs)
+	}
 }

@@ -14,6 +14,7 @@ func (a *app) commandGroups() []commandGroup {
 		{"Record:", frugal, []*cobra.Command{
 			a.watchCommand(),
 			a.snapshotCommand(),
+			a.runCommand(),
 		}},
 		{"Read:", hasty, []*cobra.Command{
 			a.statusCommand(),

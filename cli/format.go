@@ -32,6 +32,7 @@ type snapshotJSON struct {
 	Intermediate bool            `json:"intermediate"`
 	RestoreOf    *snapshot.ID    `json:"restore_of,omitempty"`
 	Lock         *lockJSON       `json:"lock,omitempty"`
+	Job          *snapshot.Job   `json:"job,omitempty"`
 	Changes      *diff.Counts    `json:"changes,omitempty"` // of its whole run
 }
 
@@ -46,7 +47,7 @@ func newSnapshotJSON(s *snapshot.Snapshot) snapshotJSON {
 	j := snapshotJSON{
 		ID: s.ID, State: s.State.Name, Serial: s.Serial, Lineage: s.Lineage, SHA256: s.SHA256, Size: s.Size, Instances: s.Instances,
 		Format: s.Format, Defect: s.Defect, Tool: s.Tool, Written: s.Written.UTC(), Seen: s.Seen.UTC(), Version: s.Version, Via: s.Via,
-		Intermediate: s.Intermediate,
+		Intermediate: s.Intermediate, Job: s.Job,
 	}
 	if s.Restore != nil {
 		j.RestoreOf = &s.Restore.Snapshots[0]
@@ -59,11 +60,12 @@ func newSnapshotJSON(s *snapshot.Snapshot) snapshotJSON {
 
 // momentJSON is a snapshot where JSON output only refers to one.
 type momentJSON struct {
-	ID        snapshot.ID `json:"id"`
-	Serial    int64       `json:"serial"`
-	Written   time.Time   `json:"written_at"`
-	Who       string      `json:"who,omitempty"`
-	Operation string      `json:"operation,omitempty"`
+	ID        snapshot.ID   `json:"id"`
+	Serial    int64         `json:"serial"`
+	Written   time.Time     `json:"written_at"`
+	Who       string        `json:"who,omitempty"`
+	Operation string        `json:"operation,omitempty"`
+	Job       *snapshot.Job `json:"job,omitempty"`
 }
 
 func newMomentJSON(s *snapshot.Snapshot) *momentJSON {
@@ -71,7 +73,7 @@ func newMomentJSON(s *snapshot.Snapshot) *momentJSON {
 		return nil
 	}
 	by := s.Author()
-	return &momentJSON{s.ID, s.Serial, s.Written.UTC(), by.Who, by.Operation}
+	return &momentJSON{s.ID, s.Serial, s.Written.UTC(), by.Who, by.Operation, s.Job}
 }
 
 // moment says in words when a snapshot was written, and by whom.
@@ -80,7 +82,7 @@ func moment(s *snapshot.Snapshot) string {
 	if by := s.Author(); by.Who != "" {
 		text += ", " + strings.TrimSpace(by.Operation+" by "+by.Who)
 	}
-	return text
+	return joinNotes(text, s.Job.Links())
 }
 
 func when(t time.Time) string { return t.Format(time.DateTime) }

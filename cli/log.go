@@ -134,7 +134,7 @@ func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline
 	table := terminal.NewTable("SNAPSHOT", "WRITTEN", "SERIAL", "INSTANCES", "CHANGES", "WHO", "OPERATION", "NOTE")
 	for _, run := range runs {
 		s := run.Result()
-		note := conditionStyle(s).Of(run.Notes())
+		note := conditionStyle(s).Of(joinNotes(run.Notes(), s.Job.Links()))
 		for _, f := range marks[s.ID] {
 			if note.Text = joinNotes(f.Mark(), note.Text); f.Fails(audit.High) {
 				note.Style = terminal.Red
@@ -180,7 +180,7 @@ func (a *app) logEvents(h *snapshot.History, events []timeline.Event) error {
 	for _, e := range events {
 		by := e.Snapshot.Author()
 		table.Row(terminal.Yellow.Of(e.Snapshot.ID), when(e.Snapshot.Written), e.Snapshot.SerialText(), by.Who, by.Operation,
-			actionStyle(e.Action).Of(e.Action), e.Address, e.Detail())
+			actionStyle(e.Action).Of(e.Action), e.Address, joinNotes(e.Detail(), e.Snapshot.Job.Links()))
 	}
 	a.out.Linef("%s", terminal.Bold.Of(h.State.Name))
 	a.section(table)

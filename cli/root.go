@@ -94,6 +94,9 @@ func report(err error, stderr io.Writer) int {
 	if err == nil {
 		return exitOK
 	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
 	if message := err.Error(); message != "" {
 		if errors.Is(err, context.Canceled) && message == context.Canceled.Error() {
 			message = "interrupted"

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/tfblackbox/tfblackbox/daemon"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
@@ -92,12 +91,10 @@ func (a *app) dataDirOf(path string) []config.Source {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() || os.Getenv("TF_DATA_DIR") == "" {
 		return nil
 	}
-	dir, err := workdir.Read(path)
-	if err != nil || strings.HasPrefix(dir.Data, dir.Path+"/") {
-		return nil
+	if dir, err := workdir.Read(path); err == nil {
+		if source, apart := dir.DataSource(); apart {
+			return []config.Source{source}
+		}
 	}
-	if _, err := os.Stat(dir.Data); err != nil {
-		return nil
-	}
-	return []config.Source{{Name: dir.Data, Workdir: dir.Path, Exclude: []string{"providers", "modules/*/*"}}}
+	return nil
 }

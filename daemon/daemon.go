@@ -65,7 +65,7 @@ func (d *Daemon) Run(ctx context.Context) {
 		d.watchers = append(d.watchers, w.watcher(d.Log))
 	}
 	for _, w := range d.watchers {
-		recording.Go(func() { w.run(ctx) })
+		recording.Go(func() { w.run(ctx); w.drain(ctx) })
 	}
 	d.Auditor.LookAround = d.lookAround
 	recording.Go(func() { d.audit(ctx) })
@@ -101,7 +101,7 @@ func (d *Daemon) awaitTried(ctx context.Context) {
 	}
 }
 
-// Follow records the source until ctx ends. `run` uses it without a Daemon.
+// Follow records the source until ctx ends. The last scan is the caller's.
 func (w Watch) Follow(ctx context.Context, log *slog.Logger) { w.watcher(log).run(ctx) }
 
 func (w Watch) watcher(log *slog.Logger) *watcher {
@@ -150,8 +150,10 @@ func (w *watcher) run(ctx context.Context) {
 	waitForNotifier()
 	sweeping.Wait()
 	w.looks.wait()
+}
 
-	// An event may have been on its way. Where versions are kept, it can wait.
+// drain finds what an event on its way would have. Where versions are kept, it can wait.
+func (w *watcher) drain(ctx context.Context) {
 	if w.Source.Versioning() != backend.VersionsKept && !errors.Is(context.Cause(ctx), errReloading) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
 		defer cancel()

@@ -2,6 +2,7 @@ package artifact
 
 import (
 	"net/url"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,6 +49,9 @@ func PulledName(b tfconfig.Backend, workdir string) string {
 	}
 	if u, err := url.Parse(b.Settings.Get("address").Str); b.Type == "http" && err == nil && u.Host != "" {
 		return "http://" + u.Host + new(secret.Mask).Redact(u.Path)
+	}
+	if u, err := url.Parse(b.Settings.Get("conn_str").Str); b.Type == "pg" && err == nil && u.Host != "" {
+		return "pg://" + path.Join(u.Host, u.Path, b.Settings.Get("schema_name").Str)
 	}
 	if len(parts) == 1 { // Its address is in the environment, or is a secret.
 		return b.Type + "://" + strings.TrimPrefix(Unit(workdir), "/")

@@ -18,10 +18,18 @@ func (s *Source) versioned() backend.Versioned {
 	return versioned
 }
 
+// Since leaves out the old versions that were replaced before t, so that the
+// cost of a short visit does not grow with the history. It comes before the
+// first Scan.
+func (s *Source) Since(t time.Time) { s.from = t }
+
 // Sweep lists every version in the source and records those that the archive
 // lacks. It does the first copy, picks that up again after a stop, and finds
 // what came and went between two polls. A Scan must have succeeded before.
 func (s *Source) Sweep(ctx context.Context) error {
+	if !s.from.IsZero() {
+		return nil
+	}
 	start := time.Now()
 	err := s.checkVersioning(ctx, s.problems.swept())
 	if err == nil && s.Versioning().Listable() {
@@ -100,7 +108,11 @@ func (v *visit) followHistory(ctx context.Context) error {
 	switch {
 	case !v.entry.Present && known.Exists:
 		since = time.Time{} // Nothing else will bring us back here soon.
-	case !scanned, !v.expected && !known.IsState:
+	case !v.expected && !known.IsState:
+		return nil
+	case !v.from.IsZero():
+		since = latest(v.from, v.file.historyUntil)
+	case !scanned:
 		return nil
 	}
 	for h, err := range v.versioned().Histories(ctx, v.entry.Name, since) {
@@ -121,7 +133,10 @@ func (v *visit) followStateHistory(ctx context.Context, h backend.History, since
 	if !v.holdsState(ctx, h) {
 		return nil
 	}
-	h.Versions = slices.DeleteFunc(h.Versions, func(version backend.Version) bool { return version.Modified.Before(since) })
+	// The one that was current at the time counts too.
+	for len(h.Versions) > 1 && h.Versions[1].Modified.Before(since) {
+		h.Versions = h.Versions[1:]
+	}
 	missing, err := v.arrange(ctx, v.file, h)
 	if err == nil {
 		err = v.fetch(ctx, h.Name, missing)

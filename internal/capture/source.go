@@ -18,6 +18,7 @@ type Source struct {
 	backend   backend.Backend
 	problems  problems
 	inspector *artifact.Inspector
+	from      time.Time // see Since
 
 	scanning sync.Mutex // guards table
 	table    tableWatch

@@ -30,6 +30,7 @@ type Config struct {
 	Path string // empty if there is no file
 
 	Archive        string
+	ArchiveChosen  bool // by the file, or by there being a service
 	KeyFile        string
 	PassphraseFile string
 	MaxStateSize   int64
@@ -68,6 +69,7 @@ func Load(path string) (*Config, error) {
 	if c.Path == filepath.Join(systemDir, fileName) {
 		c.followService()
 	}
+	c.ArchiveChosen = c.Archive != ""
 	c.Archive = cmp.Or(c.Archive, userDir("XDG_STATE_HOME", ".local/state"))
 	c.MaxStateSize = cmp.Or(c.MaxStateSize, DefaultMaxStateSize)
 	c.Mirror.readEnvironment()

@@ -4,6 +4,7 @@ package tfconfig
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"path"
 	"strings"
@@ -44,6 +45,26 @@ func (b Backend) setting(names ...string) string {
 		}
 	}
 	return ""
+}
+
+// placingVariables are those that say where a state is, by backend and setting.
+var placingVariables = map[string]map[string]string{
+	"http":  {"address": "TF_HTTP_ADDRESS"},
+	"pg":    {"conn_str": "PG_CONN_STR", "schema_name": "PG_SCHEMA_NAME"},
+	"cloud": {"organization": "TF_CLOUD_ORGANIZATION"},
+}
+
+// WithEnvironment fills in the settings that say where the state is and that
+// were left to variables, which the cache does not hold.
+func (b Backend) WithEnvironment(getenv func(string) string) Backend {
+	settings, _ := b.Settings.Value().(map[string]any)
+	for name, variable := range placingVariables[b.Type] {
+		if settings != nil && b.setting(name) == "" {
+			settings[name] = getenv(variable)
+		}
+	}
+	text, _ := json.Marshal(settings) // It came from JSON.
+	return Backend{Type: b.Type, Settings: gjson.ParseBytes(text)}
 }
 
 // LocalPath returns where a local backend keeps a workspace's state. It may be

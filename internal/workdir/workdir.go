@@ -3,7 +3,7 @@
 //
 // It is for directories that the user named or stands in, never for those found
 // in a watched tree. Even so it takes no credential from the directory, and
-// leads only to endpoints that the user has named elsewhere.
+// leads only to endpoints that the user has named elsewhere, unless it is InUse.
 package workdir
 
 import (
@@ -18,6 +18,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/tfblackbox/tfblackbox/internal/artifact"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
@@ -29,7 +30,7 @@ import (
 const maxFileSize = 16 << 20
 
 // ErrOtherBackend means that the state is neither local nor in S3.
-var ErrOtherBackend = errors.New("that backend is not read directly; record it with `terraform state pull | tfblackbox snapshot --as NAME -`")
+var ErrOtherBackend = errors.New("that backend is not read directly; record it with `tfblackbox run`, or `terraform state pull | tfblackbox snapshot --as NAME -`")
 
 // Dir is a working directory.
 type Dir struct {
@@ -37,6 +38,10 @@ type Dir struct {
 	Data      string // .terraform, or TF_DATA_DIR
 	Workspace string
 	Backend   tfconfig.Backend
+
+	// InUse says that Terraform is about to contact the backend, which vouches
+	// for its endpoints.
+	InUse bool
 }
 
 // Read returns the working directory at path. One that was never initialised
@@ -47,7 +52,7 @@ func Read(path string) (*Dir, error) {
 		return nil, err
 	}
 	d := &Dir{Path: path}
-	d.Data = d.resolve(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"))
+	d.Data = d.resolve(dataDir())
 	selected, err := readOptional(filepath.Join(d.Data, "environment"))
 	if err != nil {
 		return nil, err
@@ -65,6 +70,15 @@ func Read(path string) (*Dir, error) {
 	return d, nil
 }
 
+func dataDir() string { return cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform") }
+
+// DataSource returns a source for the backend cache, if TF_DATA_DIR has put that
+// where the directory's own would not know it.
+func (d *Dir) DataSource() (config.Source, bool) {
+	_, err := os.Stat(d.Data)
+	return config.Source{Name: d.Data, Workdir: d.Path, Exclude: []string{"providers", "modules/*/*"}}, err == nil && !strings.HasPrefix(d.Data, d.Path+"/")
+}
+
 func (d *Dir) resolve(path string) string {
 	if filepath.IsAbs(path) {
 		return path
@@ -74,7 +88,7 @@ func (d *Dir) resolve(path string) string {
 
 func readOptional(path string) ([]byte, error) {
 	// Without O_NONBLOCK, a FIFO would hang us.
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) //nolint:gosec // The user named the directory.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	} else if err != nil {
@@ -97,10 +111,22 @@ func (d *Dir) State() (string, error) {
 	}
 }
 
+// PulledName returns the name of the directory's state if State has none for it.
+func (d *Dir) PulledName() string {
+	name := artifact.PulledName(d.Backend.WithEnvironment(os.Getenv), d.Path)
+	if d.Workspace == tfconfig.DefaultWorkspace || d.Workspace == d.Backend.Settings.Get("workspaces.name").Str {
+		return name
+	}
+	return name + "/" + d.Workspace
+}
+
 // Holds reports whether location is the directory's state. If the directory
 // names no endpoint, the environment chose one, and any store may be it.
 func (d *Dir) Holds(location backend.Location) bool {
 	name, err := d.State()
+	if errors.Is(err, ErrOtherBackend) {
+		return location == backend.Location{Name: d.PulledName()}
+	}
 	return err == nil && name == location.Name && (d.Uses(location, false) || d.Backend.Type == "local" && location.Store == "")
 }
 
@@ -155,6 +181,9 @@ func (d *Dir) vouched(ctx context.Context, cfg *config.Config, endpoint, variabl
 	}
 	if s3.StoreOf(wanted) == "" { // AWS's own, which the region leads to
 		return "", nil
+	}
+	if d.InUse {
+		return endpoint, nil
 	}
 	named := s3.EnvironmentEndpoints(ctx)
 	for _, source := range cfg.Sources {
