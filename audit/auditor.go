@@ -23,6 +23,7 @@ type Auditor struct {
 	Archive   *snapshot.Archive
 	Keys      *tfstate.Keyring
 	StaleLock time.Duration // zero for DefaultStaleLock
+	Ignores   Ignores
 	// LookAround, if set, is called before a new alarm that a migration would
 	// explain. It should record what the other sources hold now.
 	LookAround func(context.Context)

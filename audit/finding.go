@@ -92,7 +92,7 @@ type Evidence struct {
 type Acceptance struct {
 	Who     string    `json:"who"`
 	Reason  string    `json:"reason"`
-	At      time.Time `json:"at"`
+	At      time.Time `json:"at,omitzero"`
 	Expires time.Time `json:"expires_at,omitzero"`
 }
 

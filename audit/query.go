@@ -16,6 +16,7 @@ import (
 // Query chooses findings. The zero value chooses all.
 type Query struct {
 	State    backend.Location // only those of this state
+	ID       string
 	OnlyOpen bool
 	AtLeast  Severity
 	// Brief fills in only the id, rule, severity and status, and for a state's
@@ -25,7 +26,7 @@ type Query struct {
 
 // Findings returns the findings as of the last Refresh, most urgent first.
 func (a *Auditor) Findings(ctx context.Context, q Query) ([]Finding, error) {
-	filter := snapshot.FindingFilter{OnlyOpen: q.OnlyOpen, MinSeverity: int(q.AtLeast), Brief: q.Brief}
+	filter := snapshot.FindingFilter{OnlyOpen: q.OnlyOpen, MinSeverity: int(q.AtLeast), Brief: q.Brief && len(a.Ignores) == 0, ID: q.ID}
 	if q.State.Name != "" {
 		filter.Subject = snapshot.Subject{Kind: snapshot.StateSubject, Location: q.State}
 	}
@@ -42,6 +43,7 @@ func (a *Auditor) Findings(ctx context.Context, q Query) ([]Finding, error) {
 			}
 		}
 	}
+	a.Ignores.Apply(findings)
 	findings = slices.DeleteFunc(findings, func(f Finding) bool { return q.OnlyOpen && f.Status != Open })
 	Sort(findings)
 	return findings, err

@@ -1,6 +1,11 @@
 package audit
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tfblackbox/tfblackbox/internal/suggest"
+)
 
 // Rule names a kind of finding.
 type Rule string
@@ -136,3 +141,23 @@ func (r Rule) Describe() (Description, bool) {
 	}
 	return Description{Rule: r}, false
 }
+
+// Topic returns the rule's, or "" if it has no description.
+func (r Rule) Topic() Topic {
+	d, _ := r.Describe()
+	return d.Topic
+}
+
+// Check returns an error for a name that a person has mistyped.
+func (r Rule) Check() error {
+	if _, known := r.Describe(); known {
+		return nil
+	}
+	rules := make([]Rule, len(Rules))
+	for i, d := range Rules {
+		rules[i] = d.Rule
+	}
+	return fmt.Errorf("there is no rule %q%s", r, suggest.Nearest(string(r), rules))
+}
+
+func (r Rule) String() string { return string(r) }

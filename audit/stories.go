@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/internal/leak"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -37,6 +38,18 @@ type Sighting struct {
 }
 
 const maxVersionIDs = 10
+
+// Outcome says what became of the secret there.
+func (s Sighting) Outcome() string {
+	text := string(s.Fate)
+	if !s.Until.IsZero() {
+		text += " " + stamp(s.Until)
+	}
+	if s.OldVersions > 0 {
+		text += "; in " + plural(s.OldVersions, "old bucket version")
+	}
+	return text
+}
 
 // anthology collects the stories of all secrets, or of only one.
 type anthology struct {
@@ -150,4 +163,9 @@ func (a *Auditor) Stories(ctx context.Context, only string) ([]Story, error) {
 		}
 	}
 	return all.list(), cmp.Or(err, p.err)
+}
+
+// StoriesOf returns the story of a secret, given its value.
+func (a *Auditor) StoriesOf(ctx context.Context, value string) ([]Story, error) {
+	return a.Stories(ctx, a.Archive.Fingerprint(leak.Normal(value)))
 }

@@ -3,6 +3,7 @@ package audit
 import (
 	"crypto/rand"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tfblackbox/tfblackbox/internal/artifact"
@@ -98,6 +99,9 @@ func (s *Survey) Result() (findings []Finding, stories []Story, files int) {
 	for _, d := range dirs {
 		s.findings = append(s.findings, d.findings(world)...)
 		s.stories.addFiles(d)
+	}
+	for i, f := range s.findings { // Without an archive, only the configuration can accept.
+		s.findings[i].Fix = strings.TrimSuffix(f.Fix, "\n"+accepting(f))
 	}
 	Sort(s.findings)
 	return slices.CompactFunc(s.findings, func(a, b Finding) bool { return a.ID == b.ID }), s.stories.list(), s.files

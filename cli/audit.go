@@ -1,21 +1,33 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tfblackbox/tfblackbox/audit"
+	"github.com/tfblackbox/tfblackbox/audit/report"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
+	"github.com/tfblackbox/tfblackbox/internal/terminal"
 )
 
+var auditFormats = []string{"text", "json", "sarif", "markdown", "csv", "html"}
+
 type auditOptions struct {
-	all       bool
-	threshold audit.Severity
+	period
+
+	format, output string
+	all            bool
+	states, rules  []string
+	atLeast        audit.Severity
+	threshold      audit.Severity
 }
 
 func (a *app) auditCommand() *cobra.Command {
@@ -24,49 +36,90 @@ func (a *app) auditCommand() *cobra.Command {
 		Use:   "audit [PATH...]",
 		Short: "Report what went wrong, and which credentials leaked",
 		Long: `Report the findings in the archive. With paths, scan those now instead, and store
-nothing. The exit code is 2 if an open finding reaches --fail-on.`,
+nothing. The exit code is 2 if an open finding in the report reaches --fail-on.`,
+		Example: `  tfblackbox audit
+  tfblackbox audit . --format sarif -o audit.sarif
+  tfblackbox audit --since 2027-01-01 --format html -o audit.html`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.audit(cmd.Context(), opts, args) },
 	}
-	cmd.Flags().BoolVar(&opts.all, "all", false, "list resolved and accepted findings too")
-	addFailOn(cmd.Flags(), &opts.threshold)
-	return a.withJSON(cmd)
+	flags := cmd.Flags()
+	opts.addFlags(flags)
+	flags.StringVar(&opts.format, "format", "text", "`format` of the report: "+strings.Join(auditFormats, ", "))
+	flags.StringVarP(&opts.output, "output", "o", "", "write to this `file`, readable only by you")
+	flags.BoolVar(&opts.all, "all", false, "in text, list info, resolved and accepted findings too")
+	flags.StringArrayVar(&opts.states, "state", nil, "only this `state` and its working directory; repeatable")
+	flags.StringSliceVar(&opts.rules, "rule", nil, "only this `rule`; repeatable")
+	flags.TextVar(&opts.atLeast, "severity", audit.Info, "only findings of this `severity` or above")
+	addFailOn(flags, &opts.threshold)
+	a.withJSON(cmd).MarkFlagsMutuallyExclusive("json", "format")
+	return cmd
 }
 
 func (a *app) audit(ctx context.Context, opts auditOptions, paths []string) error {
-	findings, stories, err := a.gather(ctx, paths)
+	if a.json {
+		opts.format = "json"
+	}
+	if !slices.Contains(auditFormats, opts.format) {
+		return fmt.Errorf("there is no format %q; choose one of %s", opts.format, strings.Join(auditFormats, ", "))
+	}
+	r, err := a.compile(ctx, opts, paths)
 	if err != nil {
 		return err
 	}
-	if a.json {
-		err = a.out.JSON(map[string]any{"findings": append([]audit.Finding{}, findings...), "secrets": stories})
+	if opts.output == "" || opts.output == "-" {
+		err = printAudit(a.out, r, opts)
 	} else {
-		shown := filter(findings, func(f audit.Finding) bool { return opts.all || f.Status == audit.Open })
-		a.out.Linef("%s", count(len(shown), "finding"))
-		a.printFindings(shown)
+		var text bytes.Buffer
+		p := terminal.NewPrinter(&text)
+		if err = errors.Join(printAudit(p, r, opts), p.Flush()); err == nil {
+			err = writePrivate(opts.output, &text)
+		}
+		a.notef("%s", r.Verdict())
 	}
-	return errors.Join(err, failOn(findings, opts.threshold))
+	if err != nil {
+		return err
+	}
+	return failOn(r.Findings, opts.threshold)
 }
 
-func (a *app) gather(ctx context.Context, paths []string) ([]audit.Finding, []audit.Story, error) {
+func (a *app) compile(ctx context.Context, opts auditOptions, paths []string) (*report.Report, error) {
+	only := audit.Filter{Period: opts.Period, AtLeast: opts.atLeast}
+	for _, name := range opts.rules {
+		if err := audit.Rule(name).Check(); err != nil {
+			return nil, err
+		}
+		only.Rules = append(only.Rules, audit.Rule(name))
+	}
 	if len(paths) > 0 {
+		if len(opts.states) > 0 {
+			return nil, errors.New("--state chooses among recorded states; to scan one, give its path")
+		}
 		survey, err := a.survey(ctx, paths)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		findings, stories, _ := survey.Result()
-		return findings, stories, nil
+		ignores := audit.Ignores(a.config.Ignores)
+		return report.OfSurvey(survey, paths, ignores, only, buildInfo().Version), ignores.Check()
 	}
 	auditor, err := a.auditor(ctx)
-	if err != nil {
-		return nil, nil, err
+	if errors.Is(err, snapshot.ErrNoArchive) {
+		return nil, fmt.Errorf("%w; `tfblackbox audit .` scans a directory without one", err)
+	} else if err != nil {
+		return nil, err
 	}
-	findings, err := auditor.Findings(ctx, audit.Query{})
-	if err != nil {
-		return nil, nil, err
+	for _, name := range opts.states {
+		h, err := a.history(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		only.States = append(only.States, h.State.Name)
 	}
-	stories, err := auditor.Stories(ctx, "")
-	return findings, stories, err
+	r, err := report.OfArchive(ctx, auditor, only, buildInfo().Version)
+	if err == nil && opts.format == "html" {
+		err = r.AddRecord(ctx, auditor)
+	}
+	return r, err
 }
 
 // survey scans paths as they are now.

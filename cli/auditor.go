@@ -12,7 +12,11 @@ import (
 // newAuditor returns one for the open archive.
 func (a *app) newAuditor() (*audit.Auditor, error) {
 	keys, err := a.keyring()
-	return &audit.Auditor{Archive: a.archive, Keys: keys, StaleLock: a.config.StaleLock}, err
+	if err != nil {
+		return nil, err
+	}
+	auditor := &audit.Auditor{Archive: a.archive, Keys: keys, StaleLock: a.config.StaleLock, Ignores: a.config.Ignores}
+	return auditor, auditor.Ignores.Check()
 }
 
 // auditor opens the archive, and returns an Auditor whose findings are up to date.

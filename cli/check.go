@@ -103,7 +103,7 @@ func (a *app) printReview(name string, r *audit.Review) {
 	for _, address := range r.Forgets {
 		a.out.Linef("  forget  %s", address)
 	}
-	if a.printFindings(r.Findings); len(r.Findings) == 0 {
+	if printFindings(a.out, r.Findings); len(r.Findings) == 0 {
 		a.out.Linef("%s no findings", terminal.Green.Of("ok:"))
 	}
 }

@@ -98,7 +98,7 @@ func (a *app) diff(ctx context.Context, opts diffOptions, args []string) error {
 	default:
 		a.out.Linef("%s %s", terminal.Faint.Of("from"), from)
 		a.out.Linef("%s   %s", terminal.Faint.Of("to"), to)
-		printReport(a.out, report, metadataChanges(from, to)...)
+		printReport(a.out, report)
 	}
 	if err == nil && opts.exitCode && !report.Empty() {
 		return errFound

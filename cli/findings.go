@@ -34,23 +34,23 @@ func severityStyle(f audit.Finding) terminal.Style {
 }
 
 // printFindings puts a blank line before each.
-func (a *app) printFindings(findings []audit.Finding) {
+func printFindings(p *terminal.Printer, findings []audit.Finding) {
 	for _, f := range findings {
 		label := strings.ToUpper(f.Severity.String())
 		if f.Status != audit.Open {
 			label += ", " + string(f.Status)
 		}
-		a.out.Linef("\n%s %s  %s  %s", severityStyle(f).Of(label), terminal.Bold.Of(f.Rule), f.Where(), terminal.Faint.Of(f.ID))
-		a.out.Linef("  %s", f.Message)
+		p.Linef("\n%s %s  %s  %s", severityStyle(f).Of(label), terminal.Bold.Of(f.Rule), f.Where(), terminal.Faint.Of(f.ID))
+		p.Linef("  %s", f.Message)
 		if f.Acceptance != nil {
-			a.out.Linef("  %s by %s: %s", terminal.Faint.Of("accepted"), f.Acceptance.Who, f.Acceptance.Reason)
+			p.Linef("  %s by %s: %s", terminal.Faint.Of("accepted"), f.Acceptance.Who, f.Acceptance.Reason)
 		}
-		if f.Status != audit.Open {
+		if f.Status != audit.Open || f.Severity == audit.Info {
 			continue
 		}
 		lead := "fix:"
 		for line := range strings.Lines(f.Fix) {
-			a.out.Linef("  %s %s", terminal.Faint.Of(lead), strings.TrimSuffix(line, "\n"))
+			p.Linef("  %s %s", terminal.Faint.Of(lead), strings.TrimSuffix(line, "\n"))
 			lead = "    "
 		}
 	}

@@ -85,7 +85,7 @@ func moment(s *snapshot.Snapshot) string {
 	return joinNotes(text, s.Job.Links())
 }
 
-func when(t time.Time) string { return t.Format(time.DateTime) }
+func when(t time.Time) string { return t.Local().Format(time.DateTime) } //nolint:gosmopolitan // People read their own clock.
 
 func count[N int | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %s", n, english.PluralWord(int(n), noun, ""))

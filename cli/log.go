@@ -127,10 +127,7 @@ func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline
 		report.Findings = findings
 		return a.out.JSON(report)
 	}
-	marks := map[snapshot.ID][]audit.Finding{}
-	for _, f := range findings {
-		marks[f.Evidence.Snapshot] = append(marks[f.Evidence.Snapshot], f)
-	}
+	marks := audit.BySnapshot(findings)
 	table := terminal.NewTable("SNAPSHOT", "WRITTEN", "SERIAL", "INSTANCES", "CHANGES", "WHO", "OPERATION", "NOTE")
 	for _, run := range runs {
 		s := run.Result()
@@ -145,7 +142,7 @@ func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline
 	}
 	a.out.Linef("%s", terminal.Bold.Of(h.State.Name))
 	a.section(table)
-	a.printFindings(filter(findings, func(f audit.Finding) bool { return f.Fails(audit.Medium) }))
+	printFindings(a.out, filter(findings, func(f audit.Finding) bool { return f.Fails(audit.Medium) }))
 	return nil
 }
 

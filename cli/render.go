@@ -1,10 +1,9 @@
 package cli
 
 import (
-	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/tfblackbox/tfblackbox/audit/report"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 )
@@ -28,7 +27,7 @@ func actionStyle(action diff.Action) terminal.Style {
 func sign(action diff.Action) terminal.Styled { return actionStyle(action).Of(action.Symbol()) }
 
 // printReport prints a diff in the manner of a plan.
-func printReport(p *terminal.Printer, report *diff.Report, notes ...string) {
+func printReport(p *terminal.Printer, report *diff.Report) {
 	spaced := true
 	for _, entries := range [][]diff.Entry{report.Changes, report.Outputs} {
 		for _, e := range entries {
@@ -39,17 +38,14 @@ func printReport(p *terminal.Printer, report *diff.Report, notes ...string) {
 			spaced = len(e.Attributes) > 0
 		}
 	}
-	for _, c := range report.Providers {
-		notes = append(notes, fmt.Sprintf("%s -> %s (%s)", c.Before, c.After, count(c.Resources, "resource")))
-	}
-	if len(notes) > 0 {
+	if notes := report.Notes(); len(notes) > 0 {
 		p.Linef("")
 		for _, note := range notes {
 			p.Linef("%s %s", sign(diff.Changed), note)
 		}
 	}
 	p.Linef("")
-	p.Linef("%s", terminal.Bold.Of(summary(report)))
+	p.Linef("%s", terminal.Bold.Of(report.Summary()))
 }
 
 func printEntry(p *terminal.Printer, e diff.Entry) {
@@ -118,56 +114,24 @@ func printLines(p *terminal.Printer, old, next []string) {
 	}
 }
 
-func metadataChanges(from, to *side) (notes []string) {
-	for _, field := range [][3]string{
-		{"lineage", from.state.Lineage, to.state.Lineage},
-		{"terraform_version", from.state.Tool, to.state.Tool},
-		{"state format", string(from.state.Format), string(to.state.Format)},
-	} {
-		if field[1] != field[2] && from.state.Format.Whole() && to.state.Format.Whole() {
-			notes = append(notes, fmt.Sprintf("%s %s -> %s", field[0], field[1], field[2]))
-		}
-	}
-	return notes
-}
-
-func summary(report *diff.Report) string {
-	c := report.Counts
-	if c == (diff.Counts{}) && len(report.Outputs) == 0 {
-		return "No changes to resources or outputs."
-	}
-	text := fmt.Sprintf("%d added, %d changed, %d replaced, %d removed, %d moved", c.Added, c.Changed, c.Replaced, c.Removed, c.Moved)
-	if n := len(report.Outputs); n > 0 {
-		text += "; " + count(n, "output") + " changed"
-	}
-	return text + "."
-}
-
-var backticks = regexp.MustCompile("`{3,}")
-
 // printMarkdown puts everything that comes from a state inside a code fence,
 // where it is only text.
-func (a *app) printMarkdown(from, to *side, report *diff.Report) {
+func (a *app) printMarkdown(from, to *side, changes *diff.Report) {
 	var body strings.Builder
 	p := terminal.NewPrinter(&body)
 	p.Linef("# from %s", from)
 	p.Linef("# to   %s", to)
-	printReport(p, report, metadataChanges(from, to)...)
+	printReport(p, changes)
 	_ = p.Flush() // A Builder cannot fail.
 
-	fence := "```"
-	for _, run := range backticks.FindAllString(body.String(), -1) {
-		fence = max(fence, run+"`")
-	}
-	a.out.Linef("**State diff:** %s", summary(report))
-	a.out.Linef("")
-	a.out.Linef("%sdiff", fence)
+	var moved strings.Builder
 	for line := range strings.Lines(body.String()) {
 		// Highlighting goes by the first column.
 		if trimmed := strings.TrimLeft(line, " "); strings.HasPrefix(trimmed, "+ ") || strings.HasPrefix(trimmed, "- ") {
 			line = trimmed[:1] + line[:len(line)-len(trimmed)] + trimmed[1:]
 		}
-		a.out.Lines(line)
+		moved.WriteString(line)
 	}
-	a.out.Linef("%s", fence)
+	a.out.Linef("**State diff:** %s\n", changes.Summary())
+	a.out.Lines(report.Fenced("diff", moved.String()))
 }

@@ -49,7 +49,7 @@ func Main() int {
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, out: terminal.NewPrinter(os.Stdout)}
 	err := a.command().ExecuteContext(ctx)
-	return report(errors.Join(err, a.close()), a.stderr)
+	return finish(errors.Join(err, a.close()), a.stderr)
 }
 
 func (a *app) command() *cobra.Command {
@@ -89,8 +89,8 @@ func usageError(cmd *cobra.Command, err error) error {
 	return errors.Join(err, errors.New("usage: "+cmd.UseLine()+"; --help says more"))
 }
 
-// report prints err and returns its exit code.
-func report(err error, stderr io.Writer) int {
+// finish prints err and returns its exit code.
+func finish(err error, stderr io.Writer) int {
 	if err == nil {
 		return exitOK
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
@@ -13,23 +14,35 @@ import (
 
 func (a *app) searchCommand() *cobra.Command {
 	var state string
+	var isSecret bool
 	cmd := &cobra.Command{
-		Use:   "search TEXT",
+		Use:   "search TEXT | --secret",
 		Short: "Find which states ever held an address, type, id or value",
 		Long: `Find TEXT in the addresses, values and outputs of every version of every state,
-and say when it came and when it left. Case matters. Secrets never match.`,
+and say when it came and when it left. Case matters. Secrets never match.
+
+With --secret, read a secret from stdin and say whether it was ever exposed: in
+which states, plans, backend caches and configuration. The exit code is 2 if so.`,
 		Example: `  tfblackbox search vpc-0a1b
-  tfblackbox search aws_db_instance --state prod`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.search(cmd.Context(), args[0], state) },
+  tfblackbox search aws_db_instance --state prod
+  printenv AWS_SECRET_ACCESS_KEY | tfblackbox search --secret`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if isSecret {
+				return a.searchSecret(cmd.Context(), args, state)
+			}
+			return a.search(cmd.Context(), arg(args, 0), state)
+		},
 	}
 	cmd.Flags().StringVar(&state, "state", "", "search only this `state`")
+	cmd.Flags().BoolVar(&isSecret, "secret", false, "search for the secret on stdin")
 	return a.withJSON(cmd)
 }
 
 type searchReport struct {
 	Matches []matchJSON        `json:"matches"`
 	Skipped []timeline.Skipped `json:"skipped"`
+	Secrets []audit.Story      `json:"secrets,omitzero"` // with --secret
 }
 
 type matchJSON struct {
@@ -65,6 +78,10 @@ func (a *app) search(ctx context.Context, text, only string) error {
 		a.printMatches(matches)
 		return nil
 	}
+	return a.out.JSON(newSearchReport(matches, t))
+}
+
+func newSearchReport(matches []timeline.Match, t *timeline.Timeline) searchReport {
 	report := searchReport{Matches: []matchJSON{}, Skipped: t.Skipped()}
 	for _, m := range matches {
 		report.Matches = append(report.Matches, matchJSON{
@@ -72,7 +89,7 @@ func (a *app) search(ctx context.Context, text, only string) error {
 			newMomentJSON(m.First), newMomentJSON(m.Last), newMomentJSON(m.End), m.Fate, m.MovedTo,
 		})
 	}
-	return a.out.JSON(report)
+	return report
 }
 
 func (a *app) printMatches(matches []timeline.Match) {

@@ -141,7 +141,7 @@ func (a *app) printStatus(report statusReport, overviews []snapshot.Overview, so
 	a.section(problems)
 
 	const most = 10
-	if a.printFindings(report.Findings[:min(len(report.Findings), most)]); len(report.Findings) > most {
+	if printFindings(a.out, report.Findings[:min(len(report.Findings), most)]); len(report.Findings) > most {
 		a.out.Linef("\n`tfblackbox audit` lists all %d open findings.", len(report.Findings))
 	}
 }

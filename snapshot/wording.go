@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 )
@@ -88,4 +89,16 @@ func (g Gap) String() string {
 		return fmt.Sprintf("%d-%d", g.First, g.Last)
 	}
 	return strconv.FormatInt(g.First, 10)
+}
+
+// Outcome says for how long the lock was held, or that it still is.
+func (l Lock) Outcome() string {
+	switch {
+	case l.Status == LockLeftover:
+		return "left behind"
+	case l.Status == LockHeld:
+		return "still held"
+	default:
+		return max(l.Until.Sub(l.Acquired).Round(time.Second), time.Second).String()
+	}
 }

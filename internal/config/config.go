@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
 )
 
 // Defaults.
@@ -37,6 +38,7 @@ type Config struct {
 	MinFreeSpace   uint64
 	StaleLock      time.Duration // zero for the default
 	Sources        []Source
+	Ignores        []Ignore
 	Mirror         Mirror
 
 	serviceKey string

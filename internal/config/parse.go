@@ -27,6 +27,7 @@ type fileSyntax struct {
 	MinFreeSpace   *hcl.Attribute `hcl:"min_free_space"`
 	StaleLock      *hcl.Attribute `hcl:"stale_lock_after"`
 	Sources        []sourceSyntax `hcl:"source,block"`
+	Ignores        []ignoreSyntax `hcl:"ignore,block"`
 	Mirror         *mirrorSyntax  `hcl:"mirror,block"`
 }
 
@@ -83,6 +84,7 @@ func parse(path string, text []byte) (*Config, error) {
 		StaleLock:    setting(p, f.StaleLock, parseInterval),
 	}
 	c.Mirror = p.mirror(f.Mirror)
+	c.Ignores = p.ignores(f.Ignores)
 	for _, s := range f.Sources {
 		c.Sources = append(c.Sources, p.source(s))
 	}

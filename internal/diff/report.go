@@ -18,6 +18,8 @@ type Report struct {
 	Outputs   []Entry          `json:"outputs"`
 	Providers []ProviderChange `json:"providers"`
 	Counts    Counts           `json:"summary"`
+
+	before, after tfstate.Summary
 }
 
 // Entry is a change to an object or an output.
@@ -69,7 +71,7 @@ func Compare(before, after *tfstate.State, opts Options) *Report {
 		find = Objects
 	}
 	changes := slices.DeleteFunc(find(before, after), func(c Change) bool { return !c.Within(opts.Targets...) })
-	report := &Report{Changes: make([]Entry, len(changes))}
+	report := &Report{Changes: make([]Entry, len(changes)), before: before.Summary, after: after.Summary}
 
 	var describing sync.WaitGroup
 	workers := min(runtime.GOMAXPROCS(0), 1+len(changes)/32)

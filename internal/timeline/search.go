@@ -35,21 +35,39 @@ type Match struct {
 // the given states. It looks only at what may be shown, so it cannot be used to
 // guess at a secret.
 func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text string) ([]Match, error) {
-	s := &search{Timeline: t, text: text, clue: longestPlainRun(text)}
+	return (&search{Timeline: t, text: text, clue: longestPlainRun(text)}).run(ctx, states)
+}
+
+// SearchSecret is Search for a secret that the caller knows already. It matches
+// a hidden value too, but only the whole of one, and its result shows no value.
+func (t *Timeline) SearchSecret(ctx context.Context, states []snapshot.State, value string) ([]Match, error) {
+	matches, err := (&search{Timeline: t, text: value, clue: longestPlainRun(value), unmasked: diff.NewViewer(nil)}).run(ctx, states)
+	hide := strings.NewReplacer(value, secret.Redacted).Replace
+	for i := range matches {
+		m := &matches[i]
+		m.Address, m.MovedTo = hide(m.Address), hide(m.MovedTo)
+		for j, a := range m.Attributes {
+			m.Attributes[j] = diff.Attribute{Path: hide(a.Path), After: diff.Hidden, Sensitive: true}
+		}
+	}
+	return matches, err
+}
+
+func (s *search) run(ctx context.Context, states []snapshot.State) ([]Match, error) {
 	sightings := make([][]sighting, len(states))
 	latest := make([]*snapshot.Snapshot, len(states))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, state := range states {
 		group.Go(func() error {
-			h, err := t.archive.History(ctx, state)
+			h, err := s.archive.History(ctx, state)
 			if err == nil {
 				sightings[i], latest[i] = s.walk(ctx, h)
 			}
 			if len(sightings[i]) > 0 {
 				s.maskMu.Lock()
 				defer s.maskMu.Unlock()
-				err = t.learn(ctx, &s.mask, h)
+				err = s.learn(ctx, &s.mask, h)
 			}
 			return cmp.Or(err, ctx.Err())
 		})
@@ -75,6 +93,8 @@ type search struct {
 	maskMu sync.Mutex
 	mask   secret.Mask
 	viewer *diff.Viewer
+
+	unmasked *diff.Viewer // set for SearchSecret
 }
 
 func longestPlainRun(text string) string {
@@ -184,18 +204,26 @@ func (s *search) holds(h holder) ([]diff.Attribute, bool) {
 	if strings.Contains(h.address, s.text) && strings.Contains(s.viewer.Redact(h.address), s.text) {
 		return nil, true
 	}
-	var attributes []diff.Attribute
-	if h.object == nil {
-		attributes = s.viewer.Output(strings.TrimPrefix(h.address, diff.OutputPrefix), gjson.Result{}, h.output)
-	} else if strings.Contains(h.object.Piece.Text(), s.clue) {
-		attributes = s.viewer.Attributes(nil, h.object)
+	attributes := slices.DeleteFunc(s.values(h, s.viewer), func(a diff.Attribute) bool { return a.Sensitive || !strings.Contains(plain(a.After), s.text) })
+	if s.unmasked != nil && len(attributes) == 0 { // The path to a hidden value may be secret too, so none is given.
+		return nil, slices.ContainsFunc(s.values(h, s.unmasked), func(a diff.Attribute) bool { return plain(a.After) == s.text })
 	}
-	attributes = slices.DeleteFunc(attributes, func(a diff.Attribute) bool {
-		text, isString := a.After.Text()
-		if !isString {
-			text = string(a.After)
-		}
-		return a.Sensitive || !strings.Contains(text, s.text)
-	})
 	return attributes, len(attributes) > 0
+}
+
+func (s *search) values(h holder, viewer *diff.Viewer) []diff.Attribute {
+	if h.object == nil {
+		return viewer.Output(strings.TrimPrefix(h.address, diff.OutputPrefix), gjson.Result{}, h.output)
+	} else if strings.Contains(h.object.Piece.Text(), s.clue) {
+		return viewer.Attributes(nil, h.object)
+	}
+	return nil
+}
+
+// plain returns a string's content, and any other value as it is spelt.
+func plain(v diff.Value) string {
+	if text, isString := v.Text(); isString {
+		return text
+	}
+	return string(v)
 }

@@ -1,0 +1,61 @@
+package page
+
+import (
+	"net/url"
+
+	"github.com/tfblackbox/tfblackbox/audit"
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/snapshot"
+)
+
+// Links makes the addresses of the web pages. In a report, which stands alone,
+// each is "".
+type Links bool
+
+// The two kinds.
+const (
+	Served  Links = true
+	NoLinks Links = false
+)
+
+// To returns the address of a page with these names and values.
+func (l Links) To(page string, pairs ...string) string {
+	if l == NoLinks {
+		return ""
+	}
+	query := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return (&url.URL{Path: page, RawQuery: query.Encode()}).String()
+}
+
+// State leads to a state's history.
+func (l Links) State(state backend.Location) string {
+	return l.To("/state", "name", state.Name, "store", state.Store)
+}
+
+// Resource leads to the history of an address.
+func (l Links) Resource(state backend.Location, address string) string {
+	return l.To("/resource", "name", state.Name, "store", state.Store, "address", address)
+}
+
+// Run leads to what the run that wrote a snapshot changed.
+func (l Links) Run(id snapshot.ID) string { return l.To("/compare", "to", id.String()) }
+
+// Resources leads to what a snapshot holds.
+func (l Links) Resources(id snapshot.ID) string { return l.To("/resources", "rev", id.String()) }
+
+// Finding leads to one.
+func (l Links) Finding(f audit.Finding) string { return l.To("/finding", "id", f.ID) }
+
+// Damage leads to the comparison that shows what a finding is about, if any does.
+func (l Links) Damage(f audit.Finding) string {
+	e := f.Evidence
+	if from := max(e.LastGood, e.Origin); from != 0 && e.Snapshot != 0 && from != e.Snapshot && f.Rule != audit.StateCorrupt {
+		return l.To("/compare", "from", from.String(), "to", e.Snapshot.String(), "finding", f.ID)
+	}
+	return ""
+}
