@@ -83,6 +83,7 @@ linters:
           files: ["$all", "!**/cli/**", "!$test"]
           deny:
             - { pkg: github.com/tfblackbox/tfblackbox/internal/restore, desc: imports point down }
+            - { pkg: github.com/tfblackbox/tfblackbox/internal/web, desc: imports point down }
             - { pkg: github.com/tfblackbox/tfblackbox/internal/terminal, desc: only the command line prints }
         below-cli:
           files: ["$all", "!**/cmd/**", "!$test"]

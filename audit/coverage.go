@@ -2,6 +2,7 @@ package audit
 
 import (
 	"strings"
+	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
@@ -58,4 +59,35 @@ func covers(source, state backend.Location) bool {
 	bucket, key := s3.Split(state.Name)
 	parts := strings.SplitN(key, "/", 3) // env:/WORKSPACE/KEY
 	return source.Store == state.Store && (within(state.Name) || len(parts) == 3 && parts[0] == "env:" && within(s3.Scheme+bucket+"/"+parts[2]))
+}
+
+// sourceOf returns the source that has read a state most recently, or nil.
+func sourceOf(state backend.Location, sources []snapshot.Source) (found *snapshot.Source) {
+	for i, s := range sources {
+		if covers(s.Location, state) && (found == nil || s.Succeeded.After(found.Succeeded)) {
+			found = &sources[i]
+		}
+	}
+	return found
+}
+
+// Coverage is how well one state is being recorded.
+type Coverage struct {
+	Read    time.Time         // zero if no source has read it
+	Problem *snapshot.Problem // the worst, if there is one
+}
+
+// CoverageOf goes by the source that has read the state most recently.
+func CoverageOf(state backend.Location, sources []snapshot.Source) (c Coverage) {
+	source := sourceOf(state, sources)
+	if source == nil {
+		return c
+	}
+	for i, p := range source.Problems {
+		if (p.Subject == state.Name || p.Subject == source.Name) && (c.Problem == nil || p.Kind.Failure()) {
+			c.Problem = &source.Problems[i]
+		}
+	}
+	c.Read = source.Succeeded
+	return c
 }

@@ -63,7 +63,7 @@ func (p *pass) judgeState(location backend.Location) (v verdict) {
 	r := p.record(location)
 	c := &stateCase{
 		record: r, contents: newContents(p.reader()), world: p, now: p.now, staleLock: cmp.Or(p.StaleLock, DefaultStaleLock),
-		dossier: p.dossier(r), observed: p.decode(keep(p, p.Archive.ObservationsOf)(p.ctx, location)), source: p.sourceOf(location),
+		dossier: p.dossier(r), observed: p.decode(keep(p, p.Archive.ObservationsOf)(p.ctx, location)), source: sourceOf(location, p.sources),
 	}
 	maps.Copy(c.opened, c.dossier.Managed)
 	for _, found := range keep(p, p.Archive.Relatives)(p.ctx, r.State) {
@@ -127,10 +127,8 @@ func (p *pass) judgeSource(location backend.Location) (v verdict) {
 	if i := slices.IndexFunc(p.sources, func(s snapshot.Source) bool { return s.Location == location }); i >= 0 {
 		v.findings = sourceFindings(p.sources[i])
 	}
-	for _, f := range keep(p, p.Archive.Findings)(p.ctx, snapshot.FindingFilter{OnlyOpen: true, MinSeverity: int(Medium), Brief: true}) {
-		if Rule(f.Rule) == StateNotRecorded {
-			v.neighbours = append(v.neighbours, f.Subject)
-		}
+	for _, f := range keep(p, p.Archive.Findings)(p.ctx, snapshot.FindingFilter{OnlyOpen: true, Rules: []string{string(StateNotRecorded)}, Brief: true}) {
+		v.neighbours = append(v.neighbours, f.Subject)
 	}
 	return v
 }
@@ -236,14 +234,4 @@ func (p *pass) covered(cache observation) bool {
 		target := backend.Location{Store: s.Store, Name: cache.Backend.Target}
 		return cache.Backend.Leads(target, cache.Store) && covers(s.Location, target)
 	})
-}
-
-// sourceOf returns the source that has read a state most recently, or nil.
-func (p *pass) sourceOf(state backend.Location) (found *snapshot.Source) {
-	for i, s := range p.sources {
-		if covers(s.Location, state) && (found == nil || s.Succeeded.After(found.Succeeded)) {
-			found = &p.sources[i]
-		}
-	}
-	return found
 }

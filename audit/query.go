@@ -17,6 +17,7 @@ import (
 type Query struct {
 	State    backend.Location // only those of this state
 	ID       string
+	Rules    []Rule
 	OnlyOpen bool
 	AtLeast  Severity
 	// Brief fills in only the id, rule, severity and status, and for a state's
@@ -27,6 +28,9 @@ type Query struct {
 // Findings returns the findings as of the last Refresh, most urgent first.
 func (a *Auditor) Findings(ctx context.Context, q Query) ([]Finding, error) {
 	filter := snapshot.FindingFilter{OnlyOpen: q.OnlyOpen, MinSeverity: int(q.AtLeast), Brief: q.Brief && len(a.Ignores) == 0, ID: q.ID}
+	for _, rule := range q.Rules {
+		filter.Rules = append(filter.Rules, string(rule))
+	}
 	if q.State.Name != "" {
 		filter.Subject = snapshot.Subject{Kind: snapshot.StateSubject, Location: q.State}
 	}
@@ -97,6 +101,14 @@ func (a *Auditor) Accept(ctx context.Context, id, reason string, expires time.Ti
 	return findings, a.Archive.Log(ctx, snapshot.Event{Action: snapshot.Accept, Finding: id, Detail: reason, Expires: expires.UTC()})
 }
 
+// Select is History.Select that knows the last good version too.
+func (a *Auditor) Select(ctx context.Context, h *snapshot.History, selector string) (*snapshot.Snapshot, error) {
+	if selector == snapshot.LastGood {
+		return a.LastGood(ctx, h)
+	}
+	return h.Select(selector)
+}
+
 // LastGood returns what a history's state was before its earliest open finding.
 func (a *Auditor) LastGood(ctx context.Context, h *snapshot.History) (*snapshot.Snapshot, error) {
 	findings, err := a.Findings(ctx, Query{State: h.State.Location, OnlyOpen: true, AtLeast: Low})
@@ -143,7 +155,7 @@ func (a *Auditor) Continued(ctx context.Context, h *snapshot.History) (*snapshot
 
 // ancestry returns snapshots, which start h, with what they came of put in.
 func (a *Auditor) ancestry(ctx context.Context, h *snapshot.History, snapshots []*snapshot.Snapshot, taken map[snapshot.ID]bool) (line []*snapshot.Snapshot, err error) {
-	findings, err := a.Findings(ctx, Query{State: h.State.Location})
+	findings, err := a.Findings(ctx, Query{State: h.State.Location, Rules: []Rule{StateMigrated, LineageChanged}})
 	origins := map[snapshot.ID]snapshot.ID{}
 	for _, f := range findings {
 		if f.Rule == StateMigrated && f.Evidence.Origin != 0 {
@@ -177,13 +189,9 @@ func (a *Auditor) ancestry(ctx context.Context, h *snapshot.History, snapshots [
 }
 
 func (a *Auditor) upTo(ctx context.Context, id snapshot.ID, taken map[snapshot.ID]bool) ([]*snapshot.Snapshot, error) {
-	state, err := a.Archive.StateOf(ctx, id)
-	if state == nil {
+	h, s, err := a.Archive.Find(ctx, id.String())
+	if s == nil {
 		return nil, err
 	}
-	h, err := a.Archive.History(ctx, *state)
-	if err != nil {
-		return nil, err
-	}
-	return a.ancestry(ctx, h, h.Snapshots[:slices.Index(h.Snapshots, h.ByID(id))+1], taken)
+	return a.ancestry(ctx, h, h.Snapshots[:slices.Index(h.Snapshots, s)+1], taken)
 }

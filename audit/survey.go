@@ -2,6 +2,7 @@ package audit
 
 import (
 	"crypto/rand"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -56,6 +57,9 @@ func (s *Survey) Add(in *artifact.Inspector, entry backend.Entry, store string, 
 	}
 	doc := tfstate.Parse(data, nil)
 	if len(data) == 0 || !doc.Summary().IsState() && !backend.NamedAsState(entry.Name) {
+		if len(data) > 0 && in.IsSource(entry.Name) { // Whoever named it expects an answer.
+			s.Skip(entry, store, errors.New("it is no state, plan, backend cache or configuration file"))
+		}
 		return
 	}
 	version := &snapshot.Snapshot{ID: 1, Summary: doc.Summary(), Position: snapshot.Position{Written: entry.Modified}}

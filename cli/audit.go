@@ -16,6 +16,7 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
+	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
 var auditFormats = []string{"text", "json", "sarif", "markdown", "csv", "html"}

@@ -24,6 +24,7 @@ func (a *app) commandGroups() []commandGroup {
 			a.blameCommand(),
 			a.searchCommand(),
 			a.exportCommand(),
+			a.serveCommand(),
 		}},
 		{"Audit:", hasty, []*cobra.Command{
 			a.checkCommand(),

@@ -46,14 +46,8 @@ func (a *app) revision(ctx context.Context, text string) (*snapshot.History, *sn
 	if err := a.open(ctx); err != nil {
 		return nil, nil, err
 	}
-	var id snapshot.ID
-	if id.UnmarshalText([]byte(text)) == nil {
-		if state, err := a.archive.StateOf(ctx, id); err != nil {
-			return nil, nil, err
-		} else if state != nil {
-			h, err := a.archive.History(ctx, *state)
-			return h, h.ByID(id), err
-		}
+	if h, s, err := a.archive.Find(ctx, text); s != nil || err != nil {
+		return h, s, err
 	}
 	rev := snapshot.ParseRevision(text)
 	h, err := a.history(ctx, rev.State)
@@ -66,7 +60,7 @@ func (a *app) revision(ctx context.Context, text string) (*snapshot.History, *sn
 
 // choose returns the snapshot that a revision's selector names.
 func (a *app) choose(ctx context.Context, h *snapshot.History, selector string) (*snapshot.Snapshot, error) {
-	if selector != "last-good" {
+	if selector != snapshot.LastGood {
 		return h.Select(selector)
 	}
 	auditor, err := a.auditor(ctx)

@@ -89,6 +89,7 @@ func (f *Finding) binding() message { return message{}.text("finding", f.ID) }
 type FindingFilter struct {
 	ID          string
 	Subject     Subject
+	Rules       []string
 	OnlyOpen    bool
 	MinSeverity int
 	Brief       bool // leave out their bodies
@@ -100,6 +101,9 @@ func (a *Archive) Findings(ctx context.Context, filter FindingFilter) ([]Finding
 	args := []any{filter.Brief, filter.OnlyOpen, filter.MinSeverity}
 	if filter.ID != "" {
 		query, args = query+` AND id = ?`, append(args, filter.ID)
+	}
+	if len(filter.Rules) > 0 {
+		query, args = query+` AND rule IN (SELECT value FROM json_each(?))`, append(args, jsonColumn[[]string]{&filter.Rules})
 	}
 	if s := filter.Subject; s.Kind != "" {
 		query, args = query+` AND kind = ? AND store = ? AND name = ?`, append(args, s.Kind, s.Store, s.Name)

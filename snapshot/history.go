@@ -18,17 +18,22 @@ type History struct {
 
 // History returns a state's history, without its contents.
 func (a *Archive) History(ctx context.Context, state State) (*History, error) {
+	return a.HistorySince(ctx, state, time.Time{})
+}
+
+// HistorySince is History for only what was written from a time on.
+func (a *Archive) HistorySince(ctx context.Context, state State, since time.Time) (*History, error) {
 	h := &History{State: state}
 	var logged []Event
 	err := a.view(ctx, func(q querier) error {
-		snapshots, err := all(ctx, q, (*Snapshot).fields, selectSnapshots+`WHERE s.state = ?`+oldestFirst, state.id)
+		snapshots, err := all(ctx, q, (*Snapshot).fields, selectSnapshots+`WHERE s.state = ?1 AND (?2 = 0 OR s.written >= ?2)`+oldestFirst, state.id, nanos{&since})
 		if err != nil {
 			return err
 		}
 		for i := range snapshots {
 			h.Snapshots = append(h.Snapshots, &snapshots[i])
 		}
-		if h.Locks, err = locksSince(ctx, q, state.Location, time.Time{}); err != nil {
+		if h.Locks, err = locksSince(ctx, q, state.Location, since); err != nil {
 			return err
 		}
 		logged, err = events(ctx, q, `AND event ->> 'state' = ? AND event ->> 'action' IN (?, ?)`, state.String(), Restore, Ran)

@@ -95,3 +95,12 @@ func (h *History) writer(s *Snapshot) *Lock {
 	}
 	return held[0]
 }
+
+// AllLocks returns a part of all recorded locks, and how many there are. Those
+// that were not released come first, and then the newest.
+func (a *Archive) AllLocks(ctx context.Context, skip, limit int) (locks []StateLock, total int, err error) {
+	locks, err = all(ctx, a.reader, func(l *StateLock) []any { return append(l.fields(), &l.State.Store, &l.State.Name, &total) }, `
+		SELECT `+lockColumns+`, store, name, (SELECT count(*) FROM locks)
+		FROM locks l JOIN states t ON t.id = l.state ORDER BY status = 'released', acquired DESC LIMIT ? OFFSET ?`, limit, skip)
+	return locks, total, err
+}

@@ -20,6 +20,9 @@ type Revision struct {
 	Selector string // empty for the latest
 }
 
+// LastGood is the selector that only an audit can resolve.
+const LastGood = "last-good"
+
 // selectorShape keeps directories such as job@2/ and names such as a@b whole.
 var selectorShape = regexp.MustCompile(`^(latest|last-good|~\d*|\d+|\d{4}-\d\d-\d\d[^/]*)$`)
 
@@ -34,6 +37,20 @@ func ParseRevision(text string) Revision {
 // StateOf returns the state that holds the snapshot with this id, or nil.
 func (a *Archive) StateOf(ctx context.Context, id ID) (*State, error) {
 	return first(ctx, a.reader, (*State).fields, selectStates+`WHERE id = (SELECT state FROM snapshots WHERE id = ?)`, id)
+}
+
+// Find returns the snapshot that text is the id of, and its history; or else nil.
+func (a *Archive) Find(ctx context.Context, text string) (*History, *Snapshot, error) {
+	var id ID
+	if isID := id.UnmarshalText([]byte(text)) == nil; !isID {
+		return nil, nil, nil
+	}
+	state, err := a.StateOf(ctx, id)
+	if state == nil {
+		return nil, nil, err
+	}
+	h, err := a.History(ctx, *state)
+	return h, h.ByID(id), err
 }
 
 // States returns the states that have a snapshot, by name.

@@ -26,6 +26,7 @@ type Inspector struct {
 	// Workdir is set if the source is a directory's TF_DATA_DIR, which may be anywhere.
 	Workdir string
 
+	source      string
 	keys        *tfstate.Keyring
 	fingerprint func(string) string
 	repos       *leak.Repos // nil for a bucket
@@ -33,12 +34,15 @@ type Inspector struct {
 
 // NewInspector returns one for the source at path. keys may be nil.
 func NewInspector(source string, keys *tfstate.Keyring, fingerprint func(string) string) *Inspector {
-	in := &Inspector{keys: keys, fingerprint: fingerprint}
+	in := &Inspector{source: source, keys: keys, fingerprint: fingerprint}
 	if filepath.IsAbs(source) {
 		in.repos = leak.NewRepos(source)
 	}
 	return in
 }
+
+// IsSource reports whether the source is this one file.
+func (in *Inspector) IsSource(name string) bool { return name == in.source }
 
 // Worthwhile reports whether a file that starts with head may be a state, a
 // backend cache or a plan.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -48,7 +49,7 @@ func matchesPlace(pattern, place string) bool {
 }
 
 type ignoreSyntax struct {
-	Rule    string     `hcl:"rule,label"`
+	Rule    string         `hcl:"rule,label"`
 	Range   hcl.Range      `hcl:",def_range"`
 	Path    *hcl.Attribute `hcl:"path"`
 	Place   string         `hcl:"place,optional"`

@@ -33,6 +33,17 @@ func (v Value) Text() (string, bool) {
 	return parsed.Str, parsed.Type == gjson.String && v != Hidden
 }
 
+// Plain returns a string's content, and any other value as String does.
+func (v Value) Plain() string {
+	if text, ok := v.Text(); ok {
+		return text
+	}
+	return v.String()
+}
+
+// IsHidden reports whether v stands in for a secret.
+func (v Value) IsHidden() bool { return v == Hidden }
+
 // String returns v on one line, as a plan would show it.
 func (v Value) String() string {
 	if text, ok := v.Text(); ok {

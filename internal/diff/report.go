@@ -45,6 +45,9 @@ type Options struct {
 	Brief   bool             // no attributes
 	Reveal  bool             // secrets too
 	Known   *secret.Mask     // secrets from elsewhere, to which the states' own are added; may be nil
+
+	// With a Limit, only that many changes are listed, after Skip. All are counted.
+	Skip, Limit int
 }
 
 // Empty reports whether the states mean the same.
@@ -67,11 +70,17 @@ func Compare(before, after *tfstate.State, opts Options) *Report {
 	mask := sync.OnceValue(func() *secret.Mask { return opts.Mask(before, after) })
 	go mask()
 	find := candidates // Listing the attributes will show which are real.
-	if opts.Brief {
+	if opts.Brief || opts.Limit > 0 {
 		find = Objects
 	}
 	changes := slices.DeleteFunc(find(before, after), func(c Change) bool { return !c.Within(opts.Targets...) })
-	report := &Report{Changes: make([]Entry, len(changes)), before: before.Summary, after: after.Summary}
+	report := &Report{before: before.Summary, after: after.Summary}
+	if opts.Limit > 0 {
+		from := min(opts.Skip, len(changes))
+		to := min(from+opts.Limit, len(changes))
+		report.Counts, changes = Count(slices.Concat(changes[:from], changes[to:])), changes[from:to]
+	}
+	report.Changes = make([]Entry, len(changes))
 
 	var describing sync.WaitGroup
 	workers := min(runtime.GOMAXPROCS(0), 1+len(changes)/32)

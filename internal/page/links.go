@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"net/url"
 
 	"github.com/tfblackbox/tfblackbox/audit"
@@ -54,8 +55,8 @@ func (l Links) Finding(f audit.Finding) string { return l.To("/finding", "id", f
 // Damage leads to the comparison that shows what a finding is about, if any does.
 func (l Links) Damage(f audit.Finding) string {
 	e := f.Evidence
-	if from := max(e.LastGood, e.Origin); from != 0 && e.Snapshot != 0 && from != e.Snapshot && f.Rule != audit.StateCorrupt {
-		return l.To("/compare", "from", from.String(), "to", e.Snapshot.String(), "finding", f.ID)
+	if from := cmp.Or(e.LastGood, e.Origin); from != 0 && e.Snapshot != 0 && from != e.Snapshot && f.Rule != audit.StateCorrupt {
+		return l.To("/compare", "from", from.String(), "to", e.Snapshot.String())
 	}
 	return ""
 }

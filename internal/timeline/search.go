@@ -204,9 +204,9 @@ func (s *search) holds(h holder) ([]diff.Attribute, bool) {
 	if strings.Contains(h.address, s.text) && strings.Contains(s.viewer.Redact(h.address), s.text) {
 		return nil, true
 	}
-	attributes := slices.DeleteFunc(s.values(h, s.viewer), func(a diff.Attribute) bool { return a.Sensitive || !strings.Contains(plain(a.After), s.text) })
+	attributes := slices.DeleteFunc(s.values(h, s.viewer), func(a diff.Attribute) bool { return a.Sensitive || !strings.Contains(a.After.Plain(), s.text) })
 	if s.unmasked != nil && len(attributes) == 0 { // The path to a hidden value may be secret too, so none is given.
-		return nil, slices.ContainsFunc(s.values(h, s.unmasked), func(a diff.Attribute) bool { return plain(a.After) == s.text })
+		return nil, slices.ContainsFunc(s.values(h, s.unmasked), func(a diff.Attribute) bool { return a.After.Plain() == s.text })
 	}
 	return attributes, len(attributes) > 0
 }
@@ -218,12 +218,4 @@ func (s *search) values(h holder, viewer *diff.Viewer) []diff.Attribute {
 		return viewer.Attributes(nil, h.object)
 	}
 	return nil
-}
-
-// plain returns a string's content, and any other value as it is spelt.
-func plain(v diff.Value) string {
-	if text, isString := v.Text(); isString {
-		return text
-	}
-	return string(v)
 }
