@@ -71,9 +71,13 @@ func plural(n int, noun string) string { return english.Plural(n, noun, "") }
 
 // few lists the first of some names in a sentence.
 func few(names []string, total int) string {
-	const most = 3
-	if total > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:min(most, len(names))], ", "), total-min(most, len(names)))
+	const most, room = 3, 120
+	n := min(most, len(names))
+	for n > 1 && len(strings.Join(names[:n], "")) > room {
+		n--
+	}
+	if total > n {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:n], ", "), total-n)
 	}
 	return english.WordSeries(names, "and")
 }
