@@ -79,7 +79,7 @@ func (c *planCheck) strays() map[*tfplan.Change]bool {
 	for _, change := range c.changes(isOrphan) {
 		_, removed := c.removal(change)
 		// Where others arrive, a module or resource moved as a whole and also shrank.
-		if change.Previous != "" && !removed && !arrived[movedPart(change)] && !isImplied(change) {
+		if change.Previous != "" && !removed && !arrived[movedPart(change)] && !isImplied(change.Previous, change.Address.Instance()) {
 			strays[change] = true
 		}
 	}
@@ -95,12 +95,9 @@ func movedPart(change *tfplan.Change) [2]string {
 	return [2]string{from, to}
 }
 
-// isImplied reports whether Terraform made the move by itself, as it does when
+// isImplied reports whether Terraform made a move by itself, as it does when
 // `count = 0` turns a resource off.
-func isImplied(change *tfplan.Change) bool {
-	to := change.Address.Instance()
-	return to == change.Previous+"[0]" || change.Previous == to+"[0]"
-}
+func isImplied(from, to string) bool { return to == from+"[0]" || from == to+"[0]" }
 
 // reportStrays is for those whose right address we cannot tell.
 func (c *planCheck) reportStrays(strays []*tfplan.Change) {

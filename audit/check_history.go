@@ -36,7 +36,7 @@ func (p *pairer) byHistory(current *tfplan.Moves, past []PastMove) {
 	var pairings []pairing
 	for _, gone := range p.gone {
 		routes := []route{{address: gone.Address.Instance()}}
-		for i := 0; i < min(len(routes), maxDetours); i++ {
+		for i := 0; i < len(routes); i++ {
 			r := routes[i]
 			// Names recur among configurations, so another's move needs the values to agree.
 			if come := created[r.address]; come != nil && len(r.missing) > 0 && (!r.foreign || p.fits(gone, come)) {

@@ -147,7 +147,7 @@ func (c *planCheck) match(n *creations, other RecordedState, own bool) ([]*tfpla
 	switch {
 	case len(all) == 0:
 		return nil, Info
-	case other.Loss != nil && other.Loss.Rule == ResourcesLost, own && !c.plan.Saved: // A destroy looks the same.
+	case other.Loss != nil && other.Loss.Rule == ResourcesLost, other.Loss == nil && own && !c.plan.Saved: // A destroy looks the same.
 		return all, Medium
 	case other.Loss != nil, own:
 		return all, High

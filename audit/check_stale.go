@@ -13,9 +13,8 @@ import (
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
-// planTimeSlack allows for a plan's time being in whole seconds, and by another
-// clock than the backend's.
-const planTimeSlack = 2 * time.Second
+// clockSlack allows for a plan's time being by another clock than the backend's.
+const clockSlack = time.Second
 
 // staleness reports whether it has found the plan stale.
 func (c *planCheck) staleness() bool {
@@ -42,8 +41,12 @@ func (c *planCheck) staleness() bool {
 // may itself be behind, so only a higher serial counts whenever it was written.
 func (c *planCheck) overtakenBy(latest *snapshot.Snapshot) string {
 	plan := c.plan
-	since := !plan.Created.IsZero() && !latest.Written.Before(plan.Created)
-	surelySince := since && latest.Via == snapshot.ViaBackend && latest.Written.After(plan.Created.Add(planTimeSlack))
+	made := plan.Created.Add(time.Second) // at the latest
+	if plan.Stored.After(plan.Created) && plan.Stored.Before(made) {
+		made = plan.Stored
+	}
+	since := !plan.Created.IsZero() && latest.Written.After(made)
+	surelySince := since && latest.Via == snapshot.ViaBackend && latest.Written.After(made.Add(clockSlack))
 	switch {
 	case !latest.HasSerial():
 		if surelySince && c.prior.Managed > 0 && !latest.Wiped() {

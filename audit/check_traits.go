@@ -88,7 +88,7 @@ func (t *traits) add(at trait, v gjson.Result, depth int) (set bool) {
 		t.values, members = append(t.values, at.and("="+v.String())), 1
 		t.worded = t.worded || v.Type == gjson.String
 	}
-	if !t.unknown[at] {
+	if !t.unknown[at] && (v.Type == gjson.JSON || members == 0) {
 		t.shape = append(t.shape, at.and("#"+strconv.Itoa(members)))
 	}
 	return members > 0

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
@@ -81,7 +80,9 @@ func (a *app) diff(ctx context.Context, opts diffOptions, args []string) error {
 	}
 	replay := opts.movedBlocks || opts.stateMv
 	report := diff.Compare(from.state, to.state, diff.Options{Targets: only, Brief: opts.stat || replay, Reveal: a.reveal, Known: known})
-	a.explain(ctx, from, to, report)
+	if err := a.explain(ctx, from, to, report); err != nil {
+		return err
+	}
 	for _, target := range only {
 		if report.Empty() && !from.state.Holds(target) && !to.state.Holds(target) {
 			return timeline.NoSuchAddress(target, "either state", to.state, diff.Options{Known: known}.Mask(to.state))
@@ -107,16 +108,23 @@ func (a *app) diff(ctx context.Context, opts diffOptions, args []string) error {
 }
 
 // explain adds the causes of the changes, if they are those of one run.
-func (a *app) explain(ctx context.Context, from, to *side, report *diff.Report) {
-	if to.snapshot == nil || from.snapshot == nil {
-		return
+func (a *app) explain(ctx context.Context, from, to *side, report *diff.Report) error {
+	if to.snapshot == nil || report.Counts.Added+report.Counts.Removed+report.Counts.Moved == 0 {
+		return nil
 	}
-	if before := timeline.Before(to.history, to.snapshot); before != nil && before.ID == from.snapshot.ID {
-		causes := (&audit.Auditor{Archive: a.archive}).Causes(ctx, to.history)
-		for i := range report.Changes {
-			causes.Explain(to.snapshot, &report.Changes[i])
-		}
+	before := timeline.Before(to.history, to.snapshot)
+	if first := before == nil && from.snapshot == nil && from.history != nil; !first && (before == nil || from.snapshot == nil || before.ID != from.snapshot.ID) {
+		return nil
 	}
+	auditor, err := a.newAuditor()
+	if err != nil {
+		return err
+	}
+	causes := auditor.Causes(ctx, to.history)
+	for i := range report.Changes {
+		causes.Explain(to.snapshot, &report.Changes[i])
+	}
+	return causes.Err()
 }
 
 func (a *app) diffSides(ctx context.Context, args []string, run bool) (from, to *side, err error) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -50,6 +51,8 @@ type logReport struct {
 	Gaps      []gapJSON       `json:"gaps"`
 	Findings  []audit.Finding `json:"findings,omitempty"`
 	Events    []eventJSON     `json:"events,omitempty"`
+
+	Planned map[snapshot.ID]map[diff.Cause]int `json:"planned,omitempty"`
 }
 
 type gapJSON struct {
@@ -87,12 +90,13 @@ func (a *app) log(ctx context.Context, opts logOptions, args []string) error {
 	if err != nil {
 		return err
 	}
+	causes := auditor.Causes(ctx, h)
 	if len(args) < 2 {
 		findings, err := auditor.Findings(ctx, audit.Query{State: h.State.Location})
 		if err != nil {
 			return err
 		}
-		return a.logRuns(ctx, opts, t, h, findings)
+		return cmp.Or(a.logRuns(ctx, opts, t, h, findings, causes), causes.Err())
 	}
 	target, err := tfstate.ParseTarget(args[1])
 	if err != nil {
@@ -107,14 +111,13 @@ func (a *app) log(ctx context.Context, opts logOptions, args []string) error {
 	if opts.limit > 0 {
 		events = events[:min(len(events), int(opts.limit))]
 	}
-	causes := auditor.Causes(ctx, h)
-	for i := range events {
+	for i := range slices.Backward(events) {
 		causes.Explain(events[i].Snapshot, &events[i].Entry)
 	}
-	return a.logEvents(h, events)
+	return cmp.Or(a.logEvents(h, events), causes.Err())
 }
 
-func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline, h *snapshot.History, findings []audit.Finding) error {
+func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline, h *snapshot.History, findings []audit.Finding, causes *audit.Causes) error {
 	runs, err := t.Log(ctx, h, timeline.Selection{Period: opts.Period, Limit: int(opts.limit), EachSnapshot: opts.all})
 	if err != nil {
 		return err
@@ -122,16 +125,22 @@ func (a *app) logRuns(ctx context.Context, opts logOptions, t *timeline.Timeline
 	if slices.ContainsFunc(runs, func(run timeline.Logged) bool { return run.Counts == nil && timeline.Comparable(run.Result()) }) {
 		a.noteSkipped(t) // Other reasons show in the listing.
 	}
+	planned := map[snapshot.ID]map[diff.Cause]int{}
+	for _, run := range slices.Backward(runs) {
+		if counts := causes.Planned(run.Result()); len(counts) > 0 {
+			planned[run.Result().ID] = counts
+		}
+	}
 	if a.json {
 		report := runsJSON(h, runs)
-		report.Findings = findings
+		report.Findings, report.Planned = findings, planned
 		return a.out.JSON(report)
 	}
 	marks := audit.BySnapshot(findings)
 	table := terminal.NewTable("SNAPSHOT", "WRITTEN", "SERIAL", "INSTANCES", "CHANGES", "WHO", "OPERATION", "NOTE")
 	for _, run := range runs {
 		s := run.Result()
-		note := conditionStyle(s).Of(joinNotes(run.Notes(), s.Job.Links()))
+		note := conditionStyle(s).Of(joinNotes(run.Notes(), plannedNote(planned[s.ID]), s.Job.Links()))
 		for _, f := range marks[s.ID] {
 			if note.Text = joinNotes(f.Mark(), note.Text); f.Fails(audit.High) {
 				note.Style = terminal.Red

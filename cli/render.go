@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tfblackbox/tfblackbox/audit/report"
@@ -57,7 +60,7 @@ func printEntry(p *terminal.Printer, e diff.Entry) {
 		notes = append(notes, "replaced")
 	default:
 	}
-	if note := joinNotes(append(notes, causeNote(e))...); note != "" {
+	if note := joinNotes(append(notes, e.CauseNote())...); note != "" {
 		p.Linef("%s %s (%s)", sign(e.Action), terminal.Bold.Of(e.Address), note)
 	} else {
 		p.Linef("%s %s", sign(e.Action), terminal.Bold.Of(e.Address))
@@ -82,11 +85,16 @@ func printEntry(p *terminal.Printer, e diff.Entry) {
 	}
 }
 
-func causeNote(e diff.Entry) string {
-	if e.Cause == "" {
+// plannedNote sums up the causes that a plan gives a run.
+func plannedNote(counts map[diff.Cause]int) string {
+	var parts []string
+	for _, cause := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprint(counts[cause], " ", cause))
+	}
+	if len(parts) == 0 {
 		return ""
 	}
-	return "by " + string(e.Cause)
+	return "planned as " + strings.Join(parts, " + ")
 }
 
 func pathWidth(attributes []diff.Attribute) (width int) {

@@ -13,3 +13,15 @@ const (
 	ByStateMv    Cause = "state mv"
 	ByStateRm    Cause = "state rm"
 )
+
+// CauseNote words e's Cause, or is "". A plan shows only what was meant to happen.
+func (e Entry) CauseNote() string {
+	switch {
+	case e.Cause == "":
+		return ""
+	case e.Planned:
+		return "planned as " + string(e.Cause)
+	default:
+		return "by " + string(e.Cause)
+	}
+}

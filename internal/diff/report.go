@@ -29,6 +29,7 @@ type Entry struct {
 	PreviousAddress string      `json:"previous_address"`
 	Attributes      []Attribute `json:"attributes"`
 	Cause           Cause       `json:"cause,omitempty"`
+	Planned         bool        `json:"cause_planned,omitempty"` // only a plan that fits the run shows the Cause
 }
 
 // ProviderChange is a provider's new address. Going from Terraform to OpenTofu

@@ -35,6 +35,7 @@ const (
 type Plan struct {
 	Tool    string    // the version that made it
 	Created time.Time // zero before Terraform 1.5
+	Stored  time.Time // when its file was written; for the caller to fill in
 	Errored bool      // planning failed, so changes may be missing
 
 	// Prior is the state that the plan starts from, refreshed and with the plan's

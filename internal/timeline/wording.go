@@ -54,7 +54,7 @@ func (e Event) Detail() string {
 		details = append(details, "from "+e.PreviousAddress)
 	}
 	if e.Cause != "" {
-		details = append(details, "by "+string(e.Cause))
+		details = append(details, e.CauseNote())
 	}
 	if e.Action != diff.Added && e.Action != diff.Removed {
 		for _, attribute := range e.Attributes {

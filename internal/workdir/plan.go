@@ -15,6 +15,9 @@ import (
 // brings its own backend and workspace, which are not for contacting. The output
 // of `show -json` lacks them and its files, and is given the directory's.
 func OfPlan(file string, plan *tfplan.Plan) (*Dir, error) {
+	if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+		plan.Stored = info.ModTime()
+	}
 	path := filepath.Dir(file)
 	if len(configNames(path)) == 0 {
 		path = "."
