@@ -73,8 +73,8 @@ func operation(s *snapshot.Snapshot) string {
 		return lockedToApply
 	case "import":
 		return lockedToImport
-	case "state mv", "state rm", "state push", "refresh":
-		return strings.ReplaceAll(subcommand, " ", "-")
+	case "state", "refresh": // Either rules out a plan.
+		return subcommand
 	default:
 		return ""
 	}

@@ -382,8 +382,13 @@ func TestLocksTellCausesApart(t *testing.T) {
 func TestRunTellsCausesApart(t *testing.T) {
 	s := newStack(t, "terraform", onDisk)
 	s.apply([]byte(data("a", "a") + data("b", "b")))
+	s.plan(data("a", "a"))
+	s.snapshot()
 	s.run(binary, "run", "--", s.tool, "state", "rm", "-lock=false", "terraform_data.b")
-	s.wantCauses(map[string]string{"b": "state rm"})
+	s.wantCauses(map[string]string{"b": ""})
+	s.write("main.tf", []byte(data("a", "a")+data("c", "c")))
+	s.run(binary, "run", "--", s.tool, "import", "-lock=false", "terraform_data.c", "ext-c")
+	s.wantCauses(map[string]string{"c": "import"})
 }
 
 func TestWatchKeepsWhatADeletedPlanSaid(t *testing.T) {
