@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfblackbox/tfblackbox/daemon"
+	"github.com/tfblackbox/tfblackbox/internal/alert"
 	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -68,7 +69,7 @@ func (a *app) watch(ctx context.Context, opts watchOptions, args []string) (err 
 	}
 	defer func() { err = errors.Join(err, release()) }()
 
-	w := &watching{app: a, opts: opts, log: log}
+	w := &watching{app: a, opts: opts, log: log, health: daemon.NewHealth(buildInfo().Version)}
 	if len(args) > 0 || len(a.config.Sources) == 0 {
 		if w.named, err = a.sources(ctx, args); err != nil {
 			return err
@@ -79,14 +80,15 @@ func (a *app) watch(ctx context.Context, opts watchOptions, args []string) (err 
 		return err
 	}
 	log.Info("starting", "archive", a.archive.Dir(), "config", a.config.Path, "version", buildInfo().Version)
-	return (&daemon.Service{Log: log, Reload: hangUps, Load: w.reload}).Run(ctx, setup)
+	return (&daemon.Service{Log: log, Health: w.health, Reload: hangUps, Load: w.reload}).Run(ctx, setup)
 }
 
 // watching is what stays the same when watch reloads its configuration.
 type watching struct {
-	app  *app
-	opts watchOptions
-	log  *slog.Logger
+	app    *app
+	opts   watchOptions
+	log    *slog.Logger
+	health *daemon.Health
 	// named are the sources of the command line. They are resolved only once, as
 	// a job may since have rewritten a working directory's backend.
 	named []config.Source
@@ -125,8 +127,17 @@ func (w *watching) setUp(ctx context.Context, c *config.Config) (setup daemon.Se
 	if d.Auditor, err = a.newAuditor(); err != nil {
 		return setup, err
 	}
+	webhooks, err := alert.Open(c.Webhooks)
+	if err != nil {
+		return setup, err
+	}
+	d.Alerter = alert.New(d.Auditor, w.log, webhooks...)
+	setup.Listen = c.Listen
 	setup.Start = func(ctx context.Context) (_ *daemon.Daemon, err error) {
-		d.Recorder = a.newRecorder(ctx, w.log, func(s *snapshot.Snapshot) { logRecorded(ctx, w.log, s) })
+		d.Recorder = a.newRecorder(ctx, w.log, func(s *snapshot.Snapshot) {
+			logRecorded(ctx, w.log, s)
+			w.health.Recorded(s)
+		})
 		if d.Watches, err = a.watches(ctx, d.Recorder, nil); err != nil {
 			d.Recorder.Close()
 			return nil, err

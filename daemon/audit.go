@@ -3,10 +3,12 @@ package daemon
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/audit"
+	"github.com/tfblackbox/tfblackbox/internal/alert"
 )
 
 const (
@@ -14,19 +16,17 @@ const (
 	auditLull     = 300 * time.Millisecond
 	maxAuditDelay = 15 * time.Second
 	// auditEvery catches what time alone changes, and what other processes store.
-	auditEvery     = 5 * time.Second
+	auditEvery = 5 * time.Second
+	// announceEvery catches acceptances that expire, and outages that last.
+	announceEvery  = 30 * time.Second
 	lookAroundTime = 10 * time.Second
 )
 
-// audit keeps the findings up to date until ctx ends.
+// audit keeps the findings up to date, and announces them, until ctx ends.
 func (d *Daemon) audit(ctx context.Context) {
-	var open map[string]audit.Finding
+	var last announcement
 	for ctx.Err() == nil {
-		changed, err := d.Auditor.Refresh(ctx)
-		if err == nil && (changed || open == nil) {
-			open, err = d.logFindings(ctx, open)
-		}
-		if err != nil && ctx.Err() == nil {
+		if err := d.refresh(ctx, &last); err != nil && ctx.Err() == nil {
 			d.Log.Error("cannot bring the findings up to date", "reason", err)
 		}
 		select {
@@ -36,6 +36,43 @@ func (d *Daemon) audit(ctx context.Context) {
 			d.awaitLull(ctx)
 		}
 	}
+}
+
+// announcement is how things stood when the findings were last announced.
+type announcement struct {
+	at            time.Time
+	foreignWrites int64
+	caughtUp      int // sources
+	open          map[string]audit.Finding
+}
+
+func (d *Daemon) refresh(ctx context.Context, last *announcement) error {
+	// First, so that all that a source has caught up on is audited below.
+	now, sources := announcement{at: time.Now()}, make([]alert.Source, len(d.watchers))
+	for i, w := range d.watchers {
+		b := w.Source.Backend()
+		if sources[i] = (alert.Source{Location: b.Location(), Covers: b.Covers, CaughtUp: w.caughtUp.Load()}); sources[i].CaughtUp {
+			now.caughtUp++
+		}
+	}
+	changed, err := d.Auditor.Refresh(ctx)
+	if err != nil {
+		return err
+	}
+	// Another process may have derived findings before us, or accepted one.
+	if now.foreignWrites, err = d.Auditor.Archive.ForeignWrites(ctx); err != nil {
+		return err
+	}
+	if !changed && now.foreignWrites == last.foreignWrites && now.caughtUp == last.caughtUp && time.Since(last.at) < announceEvery {
+		return nil
+	}
+	if now.open, err = d.logFindings(ctx, last.open); err != nil {
+		return err
+	}
+	if *last = now; d.Alerter != nil {
+		return d.Alerter.Review(ctx, sources)
+	}
+	return nil
 }
 
 func (d *Daemon) awaitLull(ctx context.Context) {
@@ -64,7 +101,13 @@ func (d *Daemon) lookAround(ctx context.Context) {
 
 // logFindings logs those that have opened or closed since before, and returns the open ones.
 func (d *Daemon) logFindings(ctx context.Context, before map[string]audit.Finding) (map[string]audit.Finding, error) {
-	findings, err := d.Auditor.Findings(ctx, audit.Query{OnlyOpen: true, AtLeast: audit.Medium})
+	query := audit.Query{OnlyOpen: true, AtLeast: audit.Medium, Brief: true}
+	findings, err := d.Auditor.Findings(ctx, query)
+	if err == nil && len(findings) == len(before) && !slices.ContainsFunc(findings, func(f audit.Finding) bool { return before[f.ID].ID == "" }) {
+		return before, nil
+	}
+	query.Brief = false
+	findings, err = d.Auditor.Findings(ctx, query)
 	if err != nil {
 		return before, err
 	}

@@ -8,9 +8,11 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/audit"
+	"github.com/tfblackbox/tfblackbox/internal/alert"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/internal/config"
@@ -23,6 +25,9 @@ const (
 	drainTime = 3 * time.Second
 	// readyTime bounds the wait for the first scans, which a dead source would prolong.
 	readyTime = 10 * time.Second
+
+	// maxFirstSweeps is how many may fail before what they found is announced.
+	maxFirstSweeps = 5
 
 	progressEvery = 10 * time.Second
 	progressAbove = 20 // versions outstanding
@@ -49,10 +54,12 @@ type Daemon struct {
 	Recorder *capture.Recorder
 	Auditor  *audit.Auditor
 	Watches  []Watch
-	Mirror   Mirror // may be nil
+	Alerter  *alert.Alerter // may be nil
+	Mirror   Mirror         // likewise
 	// Ready, if set, is called once every source has been tried, or has taken too long.
 	Ready func()
 
+	started  time.Time
 	heart    heart
 	watchers []*watcher
 }
@@ -71,6 +78,9 @@ func (d *Daemon) Run(ctx context.Context) {
 	recording.Go(func() { d.audit(ctx) })
 	recording.Go(func() { d.beat(ctx) })
 
+	if d.Alerter != nil {
+		following.Go(func() { d.Alerter.Deliver(ctx) })
+	}
 	drained, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
 	if d.Mirror != nil {
 		following.Go(func() { d.Mirror.Run(drained) })
@@ -115,6 +125,7 @@ type watcher struct {
 	log                 *slog.Logger
 	looks               *looks
 	missed, deaf, tried signal
+	caughtUp            atomic.Bool // a sweep has got to its end, or kept failing
 }
 
 // signal wakes a loop. Raising it twice is the same as once.
@@ -197,7 +208,9 @@ func (w *watcher) poll(ctx context.Context, succeeded func()) {
 func (w *watcher) sweep(ctx context.Context) {
 	interval := cmp.Or(w.SweepInterval, config.DefaultSweepInterval)
 	for failures := 0; ctx.Err() == nil; {
-		_ = w.Source.Sweep(ctx) // Behind says how it went.
+		if err := w.Source.Sweep(ctx); ctx.Err() == nil && (err == nil || failures >= maxFirstSweeps) {
+			w.caughtUp.Store(true)
+		}
 		last := time.Now()
 		if !w.Source.Behind() {
 			failures = 0

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,11 @@ type heart struct {
 	watchdog time.Duration // how long the service manager waits for a beat; zero for ever
 	beaten   func()        // may be nil
 	last     atomic.Pointer[time.Time]
+}
+
+// stalled reports whether several beats have been missed.
+func (d *Daemon) stalled() bool {
+	return time.Since(*cmp.Or(d.heart.last.Load(), &d.started)) > 4*beatEvery
 }
 
 func (d *Daemon) beat(ctx context.Context) {

@@ -8,12 +8,14 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 )
 
 // Setup is a configuration that has been read and found right.
 type Setup struct {
+	Listen string // where Health is served; empty for nowhere
 	// Start makes its Daemon, once the one before has stopped.
 	Start func(context.Context) (*Daemon, error)
 }
@@ -22,9 +24,12 @@ type Setup struct {
 // the service manager informed, if there is one.
 type Service struct {
 	Log    *slog.Logger
+	Health *Health
 	Reload <-chan os.Signal
 	// Load reads the configuration again.
 	Load func(context.Context) (Setup, error)
+
+	server server
 }
 
 // errReloading is why a Daemon stops when another follows at once.
@@ -37,6 +42,10 @@ func (s *Service) Run(ctx context.Context, setup Setup) error {
 	if err != nil {
 		return err
 	}
+	if err := s.server.move(ctx, setup.Listen, s.Health, s.Log); err != nil {
+		return err
+	}
+	defer s.server.close()
 	for next := &setup; next != nil; {
 		// Even if ctx has just ended, as it is the last Daemon that drains.
 		d, err := next.Start(context.WithoutCancel(ctx))
@@ -44,6 +53,8 @@ func (s *Service) Run(ctx context.Context, setup Setup) error {
 			return err
 		}
 		d.heart.watchdog, d.heart.beaten = watchdog, func() { s.notify(systemd.SdNotifyWatchdog) }
+		d.started = time.Now()
+		s.Health.daemon.Store(d)
 		d.Ready = func() { s.ready(fmt.Sprintf("Sources watched: %d", len(d.Watches))) }
 
 		life, stop := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -73,6 +84,9 @@ func (s *Service) awaitSetup(ctx context.Context) *Setup {
 		s.notify(systemd.SdNotifyReloading + "\n" + systemd.SdNotifyMonotonicUsec())
 		setup, err := s.Load(ctx)
 		if err == nil {
+			err = s.server.move(ctx, setup.Listen, s.Health, s.Log)
+		}
+		if s.Health.reloadFailed.Store(err != nil); err == nil {
 			s.Log.Info("reloading")
 			return &setup
 		}

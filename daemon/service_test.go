@@ -2,8 +2,11 @@ package daemon_test
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/daemon"
+	"github.com/tfblackbox/tfblackbox/internal/alert"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	bt "github.com/tfblackbox/tfblackbox/internal/backend/backendtest"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
@@ -21,7 +25,8 @@ import (
 )
 
 // serve runs a Service on the rig's archive. adjust completes its Daemon.
-func serve(t *testing.T, rig *capturetest.Rig, setup daemon.Setup, adjust func(*daemon.Daemon), backends ...backend.Backend) (stop func()) {
+func serve(t *testing.T, rig *capturetest.Rig, health *daemon.Health, adjust func(*daemon.Daemon), backends ...backend.Backend) (stop func()) {
+	var setup daemon.Setup
 	setup.Start = func(ctx context.Context) (*daemon.Daemon, error) {
 		d := &daemon.Daemon{Log: rig.Log, Auditor: &audit.Auditor{Archive: rig.Archive}}
 		d.Recorder = capture.NewRecorder(ctx, rig.Archive, capture.Options{MaxSize: capturetest.MaxSize, Log: rig.Log})
@@ -38,7 +43,7 @@ func serve(t *testing.T, rig *capturetest.Rig, setup daemon.Setup, adjust func(*
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := (&daemon.Service{Log: rig.Log}).Run(ctx, setup); err != nil {
+		if err := (&daemon.Service{Log: rig.Log, Health: health}).Run(ctx, setup); err != nil {
 			t.Error(err)
 		}
 	})
@@ -59,7 +64,7 @@ func TestWatchdogIsFedOnlyWhileVersionsCanBeStored(t *testing.T) {
 	beats := func() int { return manager.Count("WATCHDOG=1") }
 
 	rig := capturetest.New(t)
-	defer serve(t, rig, daemon.Setup{}, func(*daemon.Daemon) {}, bt.NewDir(t).Backend(""))()
+	defer serve(t, rig, daemon.NewHealth("test"), func(*daemon.Daemon) {}, bt.NewDir(t).Backend(""))()
 	bt.Eventually(t, "some beats", func() bool { return beats() > 2 })
 
 	var during int
@@ -88,7 +93,7 @@ func TestMirrorOutlastsTheDrain(t *testing.T) {
 	t.Parallel()
 	dir, rig, ready := bt.NewDir(t), capturetest.New(t), make(chan struct{})
 	var story string
-	stop := serve(t, rig, daemon.Setup{}, func(d *daemon.Daemon) {
+	stop := serve(t, rig, daemon.NewHealth("test"), func(d *daemon.Daemon) {
 		d.Mirror = lastMirror{func() { story = rig.Story(dir.Name(key)) }}
 		close(ready)
 	}, newSilent(dir))
@@ -96,6 +101,29 @@ func TestMirrorOutlastsTheDrain(t *testing.T) {
 	dir.Put(key, bt.State(1))
 	stop()
 	bt.Equal(t, "what the mirror could push", story, "1")
+}
+
+func TestExampleRulesUseMetricsThatAreServed(t *testing.T) {
+	t.Parallel()
+	rig, health := capturetest.New(t), daemon.NewHealth("test")
+	serve(t, rig, health, func(d *daemon.Daemon) {
+		d.Alerter = alert.New(d.Auditor, rig.Log, alert.Webhook{Name: "unused"})
+		d.Mirror = lastMirror{func() {}}
+	}, bt.NewDir(t).Backend(""))
+	var page string
+	bt.Eventually(t, "the mirror's lag", func() bool {
+		reply := httptest.NewRecorder()
+		health.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+		page = reply.Body.String()
+		return strings.Contains(page, "\ntfblackbox_mirror_lag_seconds 90\n")
+	})
+	rules, err := os.ReadFile("../systemd/prometheus-rules.yml")
+	bt.Must(t, err)
+	for _, name := range regexp.MustCompile(`tfblackbox_\w+`).FindAllString(string(rules), -1) {
+		if !strings.Contains(page, "\n"+name) {
+			t.Errorf("%s is not served", name)
+		}
+	}
 }
 
 func TestRootLeavesTheServiceItsFiles(t *testing.T) {

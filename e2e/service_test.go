@@ -77,10 +77,7 @@ func TestServiceReloadsAndKeepsWhatWorks(t *testing.T) {
 	} {
 		s.configure("%s", text)
 		s.reload(w)
-		_, err := w.Await(t.Context(), func(e testlab.Event) bool {
-			return e.Is("keeping the old configuration") && strings.Contains(fmt.Sprint(e.Attrs["reason"]), reason)
-		})
-		must(t, err)
+		s.awaitLogged(w, "keeping the old configuration", "reason", reason)
 		records(w, one)
 	}
 	backendtest.Equal(t, "refusals in the status", s.manager.Count("STATUS=Keeping the old configuration"), 4)

@@ -150,6 +150,35 @@ CREATE TABLE origins (
   sealed BLOB NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- Alerts that a webhook has not taken yet. It is known by its name, never its URL.
+CREATE TABLE alerts (
+  seq      INTEGER PRIMARY KEY,
+  webhook  TEXT NOT NULL,
+  finding  TEXT NOT NULL,
+  queued   INTEGER NOT NULL,
+  put_back INTEGER NOT NULL DEFAULT 0,
+  sealed   BLOB NOT NULL
+) STRICT;
+
+CREATE INDEX alerts_in_turn ON alerts (webhook, put_back);
+CREATE INDEX alerts_about ON alerts (webhook, finding);
+
+-- The findings that each webhook has been told of.
+CREATE TABLE told (
+  webhook TEXT NOT NULL,
+  finding TEXT NOT NULL,
+  sealed  BLOB, -- the finding, until the webhook is told of its end
+  PRIMARY KEY (webhook, finding)
+) STRICT;
+
+-- The sources whose past each webhook has had a summary of.
+CREATE TABLE summarised (
+  webhook TEXT NOT NULL,
+  store   TEXT NOT NULL,
+  name    TEXT NOT NULL,
+  PRIMARY KEY (webhook, store, name)
+) STRICT, WITHOUT ROWID;
+
 -- The tables below are derived from those above, and can be made again.
 
 CREATE TABLE dossiers (

@@ -38,6 +38,8 @@ type Config struct {
 	StaleLock      time.Duration // zero for the default
 	Sources        []Source
 	Ignores        []Ignore
+	Webhooks       []Webhook
+	Listen         string // for /healthz and /metrics; empty for nowhere
 	Mirror         Mirror
 
 	serviceKey string

@@ -20,15 +20,17 @@ import (
 // Settings that need checking are attributes here, so that an error can point
 // at their line.
 type fileSyntax struct {
-	Archive        string         `hcl:"archive,optional"`
-	KeyFile        string         `hcl:"key_file,optional"`
-	PassphraseFile string         `hcl:"passphrase_file,optional"`
-	MaxStateSize   *hcl.Attribute `hcl:"max_state_size"`
-	MinFreeSpace   *hcl.Attribute `hcl:"min_free_space"`
-	StaleLock      *hcl.Attribute `hcl:"stale_lock_after"`
-	Sources        []sourceSyntax `hcl:"source,block"`
-	Ignores        []ignoreSyntax `hcl:"ignore,block"`
-	Mirror         *mirrorSyntax  `hcl:"mirror,block"`
+	Archive        string          `hcl:"archive,optional"`
+	KeyFile        string          `hcl:"key_file,optional"`
+	PassphraseFile string          `hcl:"passphrase_file,optional"`
+	MaxStateSize   *hcl.Attribute  `hcl:"max_state_size"`
+	MinFreeSpace   *hcl.Attribute  `hcl:"min_free_space"`
+	StaleLock      *hcl.Attribute  `hcl:"stale_lock_after"`
+	Sources        []sourceSyntax  `hcl:"source,block"`
+	Ignores        []ignoreSyntax  `hcl:"ignore,block"`
+	Webhooks       []webhookSyntax `hcl:"webhook,block"`
+	Health         *healthSyntax   `hcl:"health,block"`
+	Mirror         *mirrorSyntax   `hcl:"mirror,block"`
 }
 
 type sourceSyntax struct {
@@ -85,6 +87,7 @@ func parse(path string, text []byte) (*Config, error) {
 	}
 	c.Mirror = p.mirror(f.Mirror)
 	c.Ignores = p.ignores(f.Ignores)
+	c.Webhooks, c.Listen = p.webhooks(f.Webhooks), p.health(f.Health)
 	for _, s := range f.Sources {
 		c.Sources = append(c.Sources, p.source(s))
 	}
@@ -124,7 +127,11 @@ func (p *parser) decode(body hcl.Body, into any) {
 }
 
 func (p *parser) fail(at hcl.Range, name string, err error) {
-	p.diags = p.diags.Append(&hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Invalid " + name, Detail: err.Error(), Subject: &at})
+	p.diags = p.diags.Append(mistake(at, name, err))
+}
+
+func mistake(at hcl.Range, name string, err error) *hcl.Diagnostic {
+	return &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Invalid " + name, Detail: err.Error(), Subject: &at}
 }
 
 // path makes a path relative to the file's directory absolute.
