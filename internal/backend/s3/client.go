@@ -1,12 +1,13 @@
 package s3
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -38,9 +39,6 @@ type Options struct {
 	Locking         Locking
 	Storage         Storage
 }
-
-// patience is how long a server may say nothing, before or during a reply.
-const patience = 30 * time.Second
 
 // Bucket is the connection to one bucket.
 type Bucket struct {
@@ -88,36 +86,29 @@ func ParseEndpoint(endpoint string) (*url.URL, error) {
 	return u, nil
 }
 
+// rented matches the names that AWS gives to its customers' own servers.
+var rented = regexp.MustCompile(`\.(elb|compute|compute-1|execute-api)\.([^.]+\.)?amazonaws\.com$`)
+
 // StoreOf returns the backend.Location store of the buckets at an endpoint. All
 // of AWS's endpoints lead to the same buckets.
 func StoreOf(endpoint *url.URL) string {
-	if strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com") {
+	if host := endpoint.Hostname(); strings.HasSuffix(host, ".amazonaws.com") && !rented.MatchString(host) {
 		return ""
 	}
 	return strings.ToLower(strings.TrimSuffix(endpoint.Host, map[string]string{"http": ":80", "https": ":443"}[endpoint.Scheme]))
 }
 
 func loadConfig(ctx context.Context, opts Options) (aws.Config, error) {
-	// The SDK ignores AWS_MAX_ATTEMPTS for a retryer of our own.
-	env, _ := config.NewEnvConfig() // Loading reports the same error.
 	cfg, err := config.LoadDefaultConfig(ctx,
 		config.WithRegion(opts.Region),
 		config.WithSharedConfigProfile(opts.Profile),
 		config.WithLogger(logging.Nop{}),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithReadTimeout(patience).WithTransportOptions(func(t *http.Transport) {
-			t.MaxIdleConnsPerHost = 64
-		})),
-		config.WithRetryer(func() aws.Retryer {
-			return retry.NewStandard(func(o *retry.StandardOptions) {
-				// A first copy is thousands of requests. A server that throttles it
-				// must slow it down, not use up a quota of retries.
-				o.MaxAttempts, o.RateLimiter = cmp.Or(env.RetryMaxAttempts, 5), ratelimit.None
-				o.Backoff = retry.NewExponentialJitterBackoff(2 * time.Second)
-			})
-		}))
+		config.WithHTTPClient(newHTTPClient(awshttp.NewBuildableClient())))
 	if err != nil {
 		return cfg, fmt.Errorf("read the AWS configuration: %w", err)
 	}
+	attempts := cmp.Or(cfg.RetryMaxAttempts, defaultAttempts)
+	cfg.RetryMaxAttempts, cfg.Retryer = 0, func() aws.Retryer { return newRetryer(attempts) }
 	cfg.Region = cmp.Or(cfg.Region, "us-east-1") // AWS corrects a wrong one, and the others take any
 	if opts.RoleARN != "" {
 		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), opts.RoleARN, func(o *stscreds.AssumeRoleOptions) {
@@ -127,6 +118,19 @@ func loadConfig(ctx context.Context, opts Options) (aws.Config, error) {
 		}))
 	}
 	return cfg, nil
+}
+
+const defaultAttempts = 5
+
+func newRetryer(attempts int) aws.Retryer {
+	standard := retry.NewStandard(func(o *retry.StandardOptions) {
+		// A first copy is thousands of requests. A server that throttles it
+		// must slow it down, not use up a quota of retries.
+		o.MaxAttempts, o.RateLimiter = attempts, ratelimit.None
+		o.Backoff = retry.NewExponentialJitterBackoff(2 * time.Second)
+	})
+	// It leaves open whether the condition holds, and AWS asks for another try.
+	return retry.AddWithErrorCodes(standard, conflict)
 }
 
 // call makes a request. If the bucket is in another region, it goes there, and
@@ -144,6 +148,15 @@ func call[In, Out any](
 		}
 	}
 	return out, explain(err)
+}
+
+// put gives each request a body of its own, since call may make a second.
+func (b *Bucket) put(ctx context.Context, in s3.PutObjectInput, data []byte) error {
+	_, err := call(ctx, b, func(c *s3.Client, ctx context.Context, in s3.PutObjectInput, _ ...func(*s3.Options)) (*s3.PutObjectOutput, error) {
+		in.Body = bytes.NewReader(data)
+		return c.PutObject(ctx, &in)
+	}, in)
+	return err
 }
 
 // serverName returns what the server behind a reply calls itself.

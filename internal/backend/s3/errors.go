@@ -48,6 +48,8 @@ func explain(err error) error {
 		if remedy := advice[api.ErrorCode()]; remedy != "" {
 			message = strings.TrimSuffix(message, ".") + "; " + remedy
 		}
+	} else if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		message = fmt.Sprintf("cannot find %s: %s; check the endpoint and the region", lookup.Name, lookup.Err)
 	} else if network, ok := errors.AsType[*net.OpError](err); ok {
 		message = fmt.Sprintf("cannot reach %v: %v", network.Addr, network.Err)
 	} else {

@@ -158,6 +158,9 @@ func (b *Backend) listVersions(ctx context.Context, prefix string, visit func(pa
 		if err != nil {
 			return err
 		}
+		if out.Name == nil && out.IsTruncated == nil {
+			return errNoListing
+		}
 		next := [2]string{decodeKey(out.NextKeyMarker, out.EncodingType), aws.ToString(out.NextVersionIdMarker)}
 		truncated, stuck := aws.ToBool(out.IsTruncated), markers[next]
 		p := page{entries: entriesOf(out), more: truncated && !stuck, sound: !truncated || !stuck && !dropsVersions(out)}

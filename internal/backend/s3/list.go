@@ -18,6 +18,8 @@ import (
 var (
 	errStop   = errors.New("the caller has seen enough")
 	errPaging = errors.New("the server's listing does not advance from one page to the next")
+	// The SDK makes an empty listing of any reply with status 200.
+	errNoListing = errors.New("the reply is not a bucket's listing; check the endpoint, and any proxy before it")
 )
 
 // List implements backend.Backend, at one request for each 1,000 keys.
@@ -98,6 +100,9 @@ func (b *Backend) listObjects(ctx context.Context, prefix string, visit func(key
 		page, err := call(ctx, b.Bucket, (*s3.Client).ListObjectsV2, in)
 		if err != nil {
 			return err
+		}
+		if page.Name == nil && page.IsTruncated == nil {
+			return errNoListing
 		}
 		for _, object := range page.Contents {
 			if err := visit(decodeKey(object.Key, page.EncodingType), object); err != nil {

@@ -1,7 +1,6 @@
 package s3
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"strings"
@@ -33,8 +32,7 @@ func (f *Folder) Location() backend.Location { return f.source.Location() }
 
 // Put writes an object. It needs no permission but s3:PutObject.
 func (f *Folder) Put(ctx context.Context, name string, data []byte) error {
-	_, err := call(ctx, f.source.Bucket, (*s3.Client).PutObject, &s3.PutObjectInput{Bucket: &f.source.bucket, Key: new(f.prefix + name), Body: bytes.NewReader(data)})
-	return err
+	return f.source.put(ctx, s3.PutObjectInput{Bucket: &f.source.bucket, Key: new(f.prefix + name)}, data)
 }
 
 // Open reads an object.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -30,7 +31,8 @@ func isNull(id string) bool { return strings.HasPrefix(id, nullVersion+"@") }
 
 func (b *Backend) get(ctx context.Context, key string, version *string) (*backend.Object, string, error) {
 	out, err := call(ctx, b.Bucket, (*s3.Client).GetObject, &s3.GetObjectInput{Bucket: &b.bucket, Key: &key, VersionId: version})
-	if HasCode(err, "NoSuchKey", "NoSuchVersion") {
+	// Where versioning is suspended, a delete marker takes the null version's id.
+	if HasCode(err, "NoSuchKey", "NoSuchVersion") || aws.ToString(version) == nullVersion && hasStatus(err, http.StatusMethodNotAllowed) {
 		return nil, "", backend.ErrChanged
 	} else if err != nil {
 		return nil, "", err

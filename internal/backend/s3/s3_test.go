@@ -172,6 +172,7 @@ func TestAssumedRole(t *testing.T) {
 func TestEndpoints(t *testing.T) {
 	for endpoint, want := range map[string]string{
 		"https://s3.eu-north-1.amazonaws.com": "", "https://MinIO.example:443/": "minio.example", "http://127.0.0.1:9000": "127.0.0.1:9000",
+		"https://minio-1.elb.eu-north-1.amazonaws.com": "minio-1.elb.eu-north-1.amazonaws.com",
 	} {
 		parsed, err := s3.ParseEndpoint(endpoint)
 		bt.Must(t, err)

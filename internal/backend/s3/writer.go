@@ -1,7 +1,6 @@
 package s3
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -116,15 +115,12 @@ func (w *Writer) settings(ctx context.Context) (s3.PutObjectInput, error) {
 	return in, nil
 }
 
-func (w *Writer) put(ctx context.Context, in s3.PutObjectInput, data []byte) error {
-	in.Body = bytes.NewReader(data)
-	_, err := call(ctx, w.source.Bucket, (*s3.Client).PutObject, &in)
-	return err
-}
+// conflict is AWS's answer to a conditional request that overlaps another.
+const conflict = "ConditionalRequestConflict"
 
-// conditionFailed includes AWS's answer to two conditional writes at once.
+// conditionFailed includes an object that is gone, and a conflict that lasts.
 func conditionFailed(err error) bool {
-	return hasStatus(err, http.StatusPreconditionFailed) || HasCode(err, "ConditionalRequestConflict")
+	return hasStatus(err, http.StatusPreconditionFailed) || HasCode(err, "NoSuchKey", conflict)
 }
 
 // Write implements backend.Writer.
@@ -144,11 +140,11 @@ func (w *Writer) Write(ctx context.Context, data []byte) error {
 	if conditional.IfNoneMatch = new("*"); w.etag != "" {
 		conditional.IfNoneMatch, conditional.IfMatch = nil, &w.etag // unquoted, as some servers need it
 	}
-	switch err := w.put(ctx, conditional, data); {
-	case conditionFailed(err), HasCode(err, "NoSuchKey"):
+	switch err := w.source.put(ctx, conditional, data); {
+	case conditionFailed(err):
 		return errors.Join(backend.ErrChanged, err)
 	case hasStatus(err, http.StatusNotImplemented) && w.lockID == "":
-		return w.put(ctx, in, data) // The user has chosen to go without a lock.
+		return w.source.put(ctx, in, data) // The user has chosen to go without a lock.
 	case hasStatus(err, http.StatusNotImplemented):
 		return backend.ErrUnconditional
 	default:

@@ -47,9 +47,9 @@ func (w *Writer) lockObject(ctx context.Context, info tfstate.LockInfo) error {
 	in.Key, in.IfNoneMatch, in.Tagging, in.Metadata = new(keyOf(w.name)+LockSuffix), new("*"), nil, nil
 
 	w.tried = append(w.tried, backend.ObjectLock)
-	err = w.put(ctx, in, info.JSON())
+	err = w.source.put(ctx, in, info.JSON())
 	if err == nil { // Only a second attempt shows that the condition counts.
-		if err = w.put(ctx, in, info.JSON()); conditionFailed(err) {
+		if err = w.source.put(ctx, in, info.JSON()); conditionFailed(err) {
 			return nil
 		}
 	}
