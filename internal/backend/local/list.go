@@ -6,7 +6,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
@@ -17,7 +16,7 @@ import (
 func (b *Backend) List(ctx context.Context) iter.Seq2[backend.Entry, error] {
 	return func(yield func(backend.Entry, error) bool) {
 		if w := b.watcher.Load(); w != nil {
-			w.warned.Store(false)
+			w.startListing()
 		}
 		files, err := b.readDir(b.root)
 		if err != nil {
@@ -40,10 +39,10 @@ func (b *Backend) readDir(dir string) ([]fs.DirEntry, error) {
 
 // walk visits what lies below dir, and reports false if visit stopped it.
 func (b *Backend) walk(ctx context.Context, dir string, files []fs.DirEntry, visit func(backend.Entry) bool) bool {
-	var locked []string
+	locked := map[string]bool{}
 	for _, file := range files {
 		if state, ok := lockedState(filepath.Join(dir, file.Name())); ok {
-			locked = append(locked, state)
+			locked[state] = true
 		}
 	}
 	for _, file := range files {
@@ -60,7 +59,7 @@ func (b *Backend) walk(ctx context.Context, dir string, files []fs.DirEntry, vis
 		default:
 			info, err := file.Info()
 			entry := b.entry(name, info, err)
-			if entry.Locked = slices.Contains(locked, name); !visit(entry) {
+			if entry.Locked = locked[name]; !visit(entry) {
 				return false
 			}
 		}

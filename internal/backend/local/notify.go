@@ -17,11 +17,14 @@ import (
 // watcher turns fsnotify's events, which know nothing of trees, into hints.
 // Listings add the watches, so each one also repairs any that were lost.
 type watcher struct {
-	events   *fsnotify.Watcher // nil if the system would not give us one
+	watches  *watches // nil if the system would not give us any
 	listener backend.Listener
 	warned   atomic.Bool // the listener has been told, during this listing, that it is deaf
 
-	dirs sync.Map // the watched directories, as a set
+	// After events were lost:
+	stale     atomic.Bool // some watched directories may be gone
+	gapQueued atomic.Bool // those from before the gap may still be in the channel
+
 	// locking has a lockPhase for each state whose lock file we have heard of.
 	locking sync.Map
 }
@@ -37,12 +40,12 @@ const (
 )
 
 func (w *watcher) followLock(state string, event fsnotify.Event) {
-	switch ofLock, gone := event.Name != state, event.Has(fsnotify.Remove|fsnotify.Rename); {
-	case ofLock && gone:
+	switch ofLock, went := event.Name != state, event.Has(fsnotify.Remove|fsnotify.Rename); {
+	case ofLock && went:
 		w.locking.CompareAndSwap(state, locked, released)
 	case ofLock:
 		w.locking.Store(state, locked)
-	case gone:
+	case went:
 		w.locking.Delete(state)
 	case event.Has(fsnotify.Write | fsnotify.Create):
 		w.locking.CompareAndSwap(state, released, writtenSince)
@@ -51,19 +54,30 @@ func (w *watcher) followLock(state string, event fsnotify.Event) {
 
 func (w *watcher) wroteUnlocked(state string) bool {
 	phase, _ := w.locking.Load(state)
-	return phase == writtenSince
+	return phase == writtenSince && !w.gapQueued.Load()
 }
 
 // Notify implements backend.Notifier. A directory is watched from the first
 // listing on.
 func (b *Backend) Notify(ctx context.Context, l backend.Listener) (wait func()) {
+	w := &watcher{listener: l}
 	events, err := fsnotify.NewBufferedWatcher(1024)
-	w := &watcher{events: events, listener: l}
+	if err == nil {
+		w.watches = newWatches(events)
+	}
 	if b.watcher.Store(w); err != nil {
 		return func() {}
 	}
 
 	var running sync.WaitGroup
+	// Apart from the events: until an error is taken, adding or removing a watch may block.
+	running.Go(func() {
+		for range events.Errors { // above all, the kernel's queue overflowing
+			w.gapQueued.Store(true)
+			w.stale.Store(true)
+			l.Missed()
+		}
+	})
 	running.Go(func() {
 		defer events.Close()
 		defer b.watcher.Store(nil)
@@ -71,26 +85,32 @@ func (b *Backend) Notify(ctx context.Context, l backend.Listener) (wait func()) 
 			select {
 			case <-ctx.Done():
 				return
-			case <-events.Errors: // above all, the kernel's queue overflowing
-				w.locking.Clear()
-				l.Missed()
 			case event := <-events.Events:
 				b.handle(ctx, w, event, &running)
+				if w.gapQueued.Load() && len(events.Events) == 0 {
+					w.locking.Clear()
+					w.gapQueued.Store(false)
+				}
 			}
 		}
 	})
 	return running.Wait
 }
 
+func (w *watcher) startListing() {
+	w.warned.Store(false)
+	if w.stale.Swap(false) {
+		w.watches.removeFunc(gone)
+	}
+}
+
 func (b *Backend) handle(ctx context.Context, w *watcher, event fsnotify.Event, running *sync.WaitGroup) {
 	name := event.Name
-	if event.Has(fsnotify.Remove | fsnotify.Rename) {
-		if _, wasDir := w.dirs.LoadAndDelete(name); wasDir && (event.Has(fsnotify.Rename) || name == b.root) {
-			// No event comes for the files that went with it.
-			w.removeBelow(name)
-			w.listener.Missed()
-			return
-		}
+	if event.Has(fsnotify.Remove|fsnotify.Rename) && w.watches.remove(name) && (event.Has(fsnotify.Rename) || name == b.root) {
+		// No event comes for what went with it.
+		w.watches.removeFunc(func(dir string) bool { return strings.HasPrefix(dir, name+"/") })
+		w.listener.Missed()
+		return
 	}
 	if state, ok := lockedState(name); ok {
 		name = state
@@ -119,14 +139,11 @@ func (b *Backend) handle(ctx context.Context, w *watcher, event fsnotify.Event, 
 }
 
 func (w *watcher) add(dir string) {
-	if w.events == nil {
+	if w.watches == nil {
 		w.warn("file events are unavailable; raise fs.inotify.max_user_instances")
 		return
 	}
-	switch err := w.events.Add(dir); {
-	case err == nil:
-		w.dirs.Store(dir, nil)
-	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EMFILE):
+	if err := w.watches.add(dir); errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EMFILE) {
 		w.warn("the system has run out of file watches; raise fs.inotify.max_user_watches, or exclude directories")
 	} // Reading the directory reports any other cause.
 }
@@ -134,15 +151,5 @@ func (w *watcher) add(dir string) {
 func (w *watcher) warn(reason string) {
 	if !w.warned.Swap(true) {
 		w.listener.Deaf(reason)
-	}
-}
-
-// removeBelow drops watches that would go on reporting under their old names.
-func (w *watcher) removeBelow(dir string) {
-	for key := range w.dirs.Range {
-		if name, _ := key.(string); strings.HasPrefix(name, dir+"/") {
-			w.dirs.Delete(name)
-			_ = w.events.Remove(name) // It may be gone already.
-		}
 	}
 }
