@@ -171,7 +171,7 @@ func passed(old, current []Finding, now time.Time) (resolved []Finding) {
 func encode(findings []Finding) ([]snapshot.Finding, error) {
 	rows := make([]snapshot.Finding, len(findings))
 	for i, f := range findings {
-		body, err := json.Marshal(f)
+		body, err := json.Marshal(f) //nolint:gosec // Its Secret is a keyed fingerprint.
 		if err != nil {
 			return nil, err
 		}

@@ -27,7 +27,8 @@ type Sighting struct {
 	Store    string    `json:"store,omitempty"`
 	Place    string    `json:"place"`
 	Line     int       `json:"line,omitempty"`
-	InState  bool      `json:"in_state"` // where secrets are expected, as opposed to a leak
+	InState  bool      `json:"in_state"`           // where secrets are expected, as opposed to a leak
+	Unmarked bool      `json:"unmarked,omitempty"` // Terraform prints it there
 	Since    time.Time `json:"since"`
 	Until    time.Time `json:"until,omitzero"`
 	Fate     Fate      `json:"fate"`
@@ -93,7 +94,7 @@ func (a *anthology) addState(h *snapshot.History, holdings []timeline.Holding) {
 		}
 		start, end := index[held.Since], len(h.Snapshots)
 		s := Sighting{
-			Location: h.State.Name, Store: h.State.Store, Place: held.Place, InState: !held.Unmarked,
+			Location: h.State.Name, Store: h.State.Store, Place: held.Place, InState: true, Unmarked: held.Unmarked,
 			Since: h.Snapshots[start].Written, Fate: fateInState([]timeline.Holding{held}),
 		}
 		if held.Until != 0 {
@@ -133,7 +134,7 @@ func (a *anthology) list() []Story {
 	return list
 }
 
-// Leaked reports whether the secret has been anywhere but hidden in a state.
+// Leaked reports whether the secret has been anywhere but in a state.
 func (s Story) Leaked() bool {
 	return slices.ContainsFunc(s.Sightings, func(s Sighting) bool { return !s.InState })
 }

@@ -33,13 +33,13 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 		}
 	}
 	for _, stock := range r.Inventory() {
-		inventory = append(inventory, []any{cell(stock.State), stock.Current, stock.Former, stock.InOldVersions})
+		inventory = append(inventory, []any{cell(stock.State), stock.Current, stock.Unmarked, stock.Former, stock.InOldVersions})
 	}
 	for _, f := range r.Uncovered {
 		uncovered = append(uncovered, []any{cell(f.Where()), cell(f.Message), f.Status})
 	}
 	table(&b, "Exposed secrets", "Secret | Where | Place | Since (UTC) | Now", leaks)
-	table(&b, "Secrets in states", "State | Current | Former | Former, still in the bucket", inventory)
+	table(&b, "Secrets in states", "State | Current | Not marked sensitive | Former | Former, still in the bucket", inventory)
 	table(&b, "Not covered", "Where | Why | Status", uncovered)
 	if r.Head.Seq > 0 {
 		fmt.Fprintf(&b, "\n`tfblackbox verify --anchor %s` proves that the history up to this report is unchanged.\n", r.Head)

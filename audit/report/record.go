@@ -20,7 +20,7 @@ import (
 // Bounds that keep a report of years readable. It says what they leave out.
 const (
 	maxRuns  = 12  // for each state, besides those with a finding
-	maxLocks = 200 // released ones
+	maxLocks = 100 // released ones
 )
 
 // Record is who did what in the report's period.

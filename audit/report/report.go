@@ -90,7 +90,7 @@ func compile(findings []audit.Finding, stories []audit.Story, filter audit.Filte
 	return r
 }
 
-// Leaks returns the stories of the secrets that have been anywhere but hidden in a state.
+// Leaks returns the stories of the secrets that have been anywhere but in a state.
 func (r *Report) Leaks() []audit.Story {
 	return slices.DeleteFunc(slices.Clone(r.Secrets), func(s audit.Story) bool { return !s.Leaked() })
 }

@@ -111,6 +111,7 @@ func (r *Report) Groups() (groups []*Group) {
 type Stock struct {
 	State         string
 	Current       int
+	Unmarked      int // of the current, those that Terraform prints
 	Former        int // replaced or removed
 	InOldVersions int // of the former, those that the bucket still has
 }
@@ -127,7 +128,9 @@ func (r *Report) Inventory() []*Stock {
 			}
 			stock := cmp.Or(stocks[s.Location], &Stock{State: s.Location})
 			if stocks[s.Location], counted[s.Location] = stock, true; s.Fate == audit.Present {
-				stock.Current++
+				if stock.Current++; s.Unmarked {
+					stock.Unmarked++
+				}
 			} else {
 				stock.Former, stock.InOldVersions = stock.Former+1, stock.InOldVersions+min(s.OldVersions, 1)
 			}

@@ -68,6 +68,7 @@ func (s *server) compare(r *http.Request) (view, error) {
 		for i := range p.Report.Changes {
 			causes.Explain(to, &p.Report.Changes[i])
 		}
+		err = causes.Err()
 	}
-	return v, nil
+	return v, err
 }

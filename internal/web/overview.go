@@ -41,6 +41,20 @@ type stateRow struct {
 	Coverage audit.Coverage
 }
 
+// Short is the end of the state's name, which tells it from its neighbours.
+func (row *stateRow) Short() string { return strings.TrimPrefix(row.Latest.State.Name, row.Home()) }
+
+// Home is the rest of the name.
+func (row *stateRow) Home() string {
+	name := row.Latest.State.Name
+	parts := strings.SplitAfter(strings.TrimSuffix(name, "/terraform.tfstate"), "/")
+	keep := len(parts) - 2
+	if strings.HasPrefix(name, "s3://") {
+		keep = max(keep, 3) // the bucket
+	}
+	return strings.Join(parts[:min(max(keep, 0), len(parts)-1)], "")
+}
+
 // trouble ranks a row. A low finding, which nearly every state has, is none.
 func (row *stateRow) trouble() audit.Severity {
 	if row.Worst == nil {

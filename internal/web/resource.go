@@ -59,5 +59,5 @@ func (s *server) resource(r *http.Request) (view, error) {
 	for i := range p.Events {
 		causes.Explain(p.Events[i].Snapshot, &p.Events[i].Entry)
 	}
-	return view{Template: "resource.html", Section: "states", Title: p.Address, Data: p}, nil
+	return view{Template: "resource.html", Section: "states", Title: p.Address, Data: p}, causes.Err()
 }
