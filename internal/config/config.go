@@ -4,6 +4,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -61,10 +62,10 @@ func Load(path string) (*Config, error) {
 		if path == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
 			continue
 		}
-		if err == nil {
-			c, err = parse(candidate, text)
-		}
 		if err != nil {
+			return nil, fmt.Errorf("read the configuration: %w; --config or TFBLACKBOX_CONFIG names another", err)
+		}
+		if c, err = parse(candidate, text); err != nil {
 			return nil, err
 		}
 		break

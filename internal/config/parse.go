@@ -1,9 +1,11 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -72,7 +74,11 @@ func parse(path string, text []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, diags := hclsyntax.ParseConfig(tfstate.UTF8(text), path, hcl.InitialPos)
+	if text = tfstate.UTF8(text); bytes.IndexByte(text, 0) >= 0 {
+		start := hcl.Range{Filename: path, Start: hcl.InitialPos, End: hcl.InitialPos}
+		return nil, mistake(start, "encoding", errors.New("it is binary, or UTF-16 with no byte order mark; save it as UTF-8"))
+	}
+	file, diags := hclsyntax.ParseConfig(text, path, hcl.InitialPos)
 	if diags.HasErrors() {
 		return nil, errors.Join(diags.Errs()...)
 	}
@@ -96,6 +102,9 @@ func parse(path string, text []byte) (*Config, error) {
 
 func (p *parser) source(s sourceSyntax) Source {
 	source := Source{Name: s.Name, PollInterval: setting(p, s.PollInterval, parseInterval)}
+	if bucket, _ := s3.Split(s.Name); s.Name == "" || strings.Contains(s.Name, "://") && (!source.IsS3() || bucket == "") {
+		p.fail(s.Range, "source", errors.New("a source is a path or s3://bucket[/prefix]"))
+	}
 	if source.IsS3() {
 		var rest s3Syntax
 		p.decode(s.Rest, &rest)
@@ -107,9 +116,6 @@ func (p *parser) source(s sourceSyntax) Source {
 			Storage: s3.Storage{Encrypt: rest.Encrypt, KMSKeyID: rest.KMSKeyID, ACL: rest.ACL},
 		}
 		return source
-	}
-	if s.Name == "" || strings.Contains(s.Name, "://") {
-		p.fail(s.Range, "source", errors.New("a source is a path or s3://bucket[/prefix]"))
 	}
 	var rest localSyntax
 	p.decode(s.Rest, &rest)
@@ -134,8 +140,11 @@ func mistake(at hcl.Range, name string, err error) *hcl.Diagnostic {
 	return &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Invalid " + name, Detail: err.Error(), Subject: &at}
 }
 
-// path makes a path relative to the file's directory absolute.
+// path makes absolute a path that is relative to the file's directory, or to ~.
 func (p *parser) path(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path+"/", "~/") {
+		return filepath.Join(home, path[1:])
+	}
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}
