@@ -86,7 +86,7 @@ linters:
             - { pkg: github.com/tfblackbox/tfblackbox/internal/web, desc: imports point down }
             - { pkg: github.com/tfblackbox/tfblackbox/internal/terminal, desc: only the command line prints }
         below-cli:
-          files: ["$all", "!**/cmd/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/packaging/**", "!$test"]
           deny:
             - { pkg: github.com/tfblackbox/tfblackbox/cli, desc: imports point down }
         sql:

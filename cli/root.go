@@ -52,6 +52,9 @@ func Main() int {
 	return finish(errors.Join(err, a.close()), a.stderr)
 }
 
+// Command returns the commands for documenting. Only Main can run them.
+func Command() *cobra.Command { return new(app).command() }
+
 func (a *app) command() *cobra.Command {
 	root := &cobra.Command{
 		Use: "tfblackbox", Short: "A flight recorder for Terraform and OpenTofu state", Long: about,

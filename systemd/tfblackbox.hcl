@@ -10,3 +10,11 @@
 # source "s3://acme-terraform" {
 #   region = "eu-west-1"
 # }
+
+# webhook "chat" {
+#   url_file = "slack-url"
+#   format   = "slack"
+# }
+
+# /healthz and /metrics, on 127.0.0.1:9847.
+# health {}
