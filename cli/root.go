@@ -29,7 +29,8 @@ what changed, and gives any version back.
 
 A STATE is any unique part of a state's name, or a working directory; left out,
 it is the current directory's. A REV is a snapshot's id, or STATE@12 (a serial),
-STATE@latest, STATE@~1 (one run back) or STATE@2027-01-02T10:00.
+STATE@latest, STATE@~1 (one run back), STATE@2027-01-02T10:00 or
+STATE@last-good (before the earliest open finding on its history).
 
 Exit codes: 0 fine; 1 error; 2 findings, damage or differences; 3 a write
 refused for safety.`

@@ -1,0 +1,5 @@
+terraform {
+  backend "local" {
+    path = "../prod/terraform.tfstate" # pasted from the wrong place
+  }
+}

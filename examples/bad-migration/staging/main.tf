@@ -1,0 +1,3 @@
+resource "terraform_data" "sandbox" {
+  input = "t4g.small"
+}
