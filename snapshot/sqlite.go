@@ -51,6 +51,12 @@ func classify(err error) error {
 	return err
 }
 
+// IsDiskFault reports whether err comes of a disk that is full or failing.
+func IsDiskFault(err error) bool {
+	e, ok := errors.AsType[sqlite3.Error](err)
+	return ok && (e.Code == sqlite3.ErrFull || e.Code == sqlite3.ErrIoErr)
+}
+
 // querier is a connection pool or a transaction.
 type querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)

@@ -58,7 +58,7 @@ func (s *Source) sweepHistory(ctx context.Context, h backend.History) error {
 	f, release := s.take(h.Name)
 	if h.OfLock {
 		defer release()
-		return s.followLockHistory(ctx, f, h, time.Time{})
+		return s.followLockHistory(ctx, f, h, time.Time{}, time.Time{})
 	}
 	missing, err := s.arrange(ctx, f, h)
 	release() // The places are settled, and the downloads may take hours.
@@ -112,31 +112,53 @@ func (v *visit) followHistory(ctx context.Context) error {
 		return nil
 	case !v.from.IsZero():
 		since = latest(v.from, v.file.historyUntil)
+	case !scanned && v.held != nil:
+		since = time.Time{} // It has changed since an earlier process looked.
 	case !scanned:
 		return nil
 	}
+	err := v.followHistories(ctx, since)
+	if v.release(); err != nil {
+		v.remember(v.file, func(k *snapshot.Known) { k.Stamp = "" }) // so that the next poll comes back
+	}
+	return err
+}
+
+// followHistories records the locks before the versions written under them.
+func (v *visit) followHistories(ctx context.Context, since time.Time) error {
+	var state, lock backend.History
 	for h, err := range v.versioned().Histories(ctx, v.entry.Name, since) {
-		if err == nil && h.OfLock {
-			err = v.followLockHistory(ctx, v.file, h, since)
-		} else if err == nil {
-			err = v.followStateHistory(ctx, h, since)
+		switch {
+		case err != nil:
+			return err
+		case h.OfLock:
+			lock = h
+		default:
+			state = h
 		}
-		if err != nil {
-			v.remember(v.file, func(k *snapshot.Known) { k.Stamp = "" }) // so that the next poll comes back
+	}
+	old := 0
+	for old < len(state.Versions) && state.Versions[old].Modified.Before(since) {
+		old++
+	}
+	var earlier time.Time
+	if old > 0 && since.Equal(v.from) { // The one that was current at the time counts too.
+		old--
+		earlier = state.Versions[old].Modified
+	}
+	if lock.Name != "" {
+		if err := v.followLockHistory(ctx, v.file, lock, since, earlier); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-func (v *visit) followStateHistory(ctx context.Context, h backend.History, since time.Time) error {
-	if !v.holdsState(ctx, h) {
+	if v.release(); state.Name == "" || !v.holdsState(ctx, state) {
 		return nil
 	}
-	// The one that was current at the time counts too.
-	for len(h.Versions) > 1 && h.Versions[1].Modified.Before(since) {
-		h.Versions = h.Versions[1:]
-	}
+	state.Versions = state.Versions[old:]
+	return v.followStateHistory(ctx, state)
+}
+
+func (v *visit) followStateHistory(ctx context.Context, h backend.History) error {
 	missing, err := v.arrange(ctx, v.file, h)
 	if err == nil {
 		err = v.fetch(ctx, h.Name, missing)
@@ -147,10 +169,10 @@ func (v *visit) followStateHistory(ctx context.Context, h backend.History, since
 	return err
 }
 
-func (s *Source) followLockHistory(ctx context.Context, f *file, h backend.History, since time.Time) error {
+func (s *Source) followLockHistory(ctx context.Context, f *file, h backend.History, since, also time.Time) error {
 	if n := len(h.Versions); n > 0 || s.known(f).Locked {
 		s.remember(f, func(k *snapshot.Known) { k.IsState, k.Locked = true, n > 0 && !h.Versions[n-1].Deleted })
-		return s.fillLocks(ctx, h, since)
+		return s.fillLocks(ctx, h, since, also)
 	}
 	return nil
 }

@@ -63,8 +63,9 @@ func (v *visit) followLock(ctx context.Context) error {
 }
 
 // fillLocks records the holdings in a lock's history that lasted until since or
-// later. Each ends where the next version, or a delete marker, begins.
-func (s *Source) fillLocks(ctx context.Context, h backend.History, since time.Time) error {
+// later, and any that stood at the earlier time also. Each ends where the next
+// version, or a delete marker, begins.
+func (s *Source) fillLocks(ctx context.Context, h backend.History, since, also time.Time) error {
 	recorded, err := s.recorder.archive.Locks(ctx, s.locate(h.Name), since)
 	if err != nil {
 		return err
@@ -88,7 +89,7 @@ func (s *Source) fillLocks(ctx context.Context, h backend.History, since time.Ti
 		l, isRecorded := byKey[version.ID]
 		delete(byKey, version.ID)
 		switch {
-		case version.Deleted || next.until.Before(since):
+		case version.Deleted || next.until.Before(since) && (version.Modified.After(also) || next.until.Before(also)):
 		case !isRecorded:
 			unread = append(unread, next)
 		case l.Status != next.status:
@@ -103,6 +104,9 @@ func (s *Source) fillLocks(ctx context.Context, h backend.History, since time.Ti
 			s.putLock(h.Name, l)
 		}
 	}
+	// Newest first. Halfway through, a history that took up locking late is no
+	// alarm, and one that gave it up would be.
+	slices.Reverse(unread)
 	return readAhead(ctx, s.recorder, unread,
 		func(holding) int64 { return 0 },
 		func(l holding, _ func() error) (*backend.Lock, error) {
@@ -117,7 +121,9 @@ func (s *Source) fillLocks(ctx context.Context, h backend.History, since time.Ti
 }
 
 func (s *Source) putLock(name string, l snapshot.Lock) {
-	s.write(name, func(tx *snapshot.Tx) error { return tx.PutLock(s.locate(name), l) })
+	j := s.change(name, func(tx *snapshot.Tx) error { return tx.PutLock(s.locate(name), l) })
+	j.keep = &keepsake{location: s.locate(name), identity: l.Key, size: rowBytes, apply: j.apply}
+	s.recorder.submit(j)
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -44,7 +44,7 @@ func (s *Source) look(ctx context.Context, entry backend.Entry, why occasion) er
 	err := entry.Err
 	if err == nil {
 		f, release := s.take(entry.Name)
-		err = (&visit{s, f, entry, expected, why}).run(ctx)
+		err = (&visit{Source: s, file: f, entry: entry, expected: expected, why: why}).run(ctx)
 		release()
 	}
 	switch {
@@ -70,6 +70,17 @@ type visit struct {
 	entry    backend.Entry
 	expected bool // whatever it holds belongs to a state's history
 	why      occasion
+
+	// held records a version that has been read but waits for its lock to be,
+	// without which it would look like a write that took none.
+	held func()
+}
+
+func (v *visit) release() {
+	if v.held != nil {
+		v.held()
+		v.held = nil
+	}
 }
 
 func (v *visit) run(ctx context.Context) error {
@@ -80,8 +91,9 @@ func (v *visit) run(ctx context.Context) error {
 		err = v.readCurrent(ctx)
 	}
 	var trackErr error
-	if v.Versioning().Listable() {
+	if v.held != nil || v.Versioning().Listable() {
 		trackErr = v.followHistory(ctx)
+		v.release()
 	} else if v.entry.BackupOf == "" && v.named() != artifact.Cache {
 		trackErr = v.followLock(ctx)
 	}
@@ -150,7 +162,9 @@ func (v *visit) readCurrent(ctx context.Context) error {
 			return err
 		}
 	}
-	v.record(version, stamp)
+	if v.held = func() { v.record(version, stamp) }; !exists || !v.Versioning().Listable() {
+		v.release()
+	}
 	return nil
 }
 
@@ -233,9 +247,13 @@ func (v *visit) record(version snapshot.Version, stamp string) {
 
 // write queues a change other than a version.
 func (s *Source) write(name string, apply func(*snapshot.Tx) error) {
-	s.recorder.submit(job{apply: apply, finish: func(err error) {
+	s.recorder.submit(s.change(name, apply))
+}
+
+func (s *Source) change(name string, apply func(*snapshot.Tx) error) job {
+	return job{apply: apply, finish: func(err error) {
 		if err != nil {
 			s.problems.stored(subject{name: name}, err)
 		}
-	}})
+	}}
 }

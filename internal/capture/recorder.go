@@ -53,6 +53,7 @@ type Recorder struct {
 	reading  *semaphore.Weighted // bytes being read in bulk
 	requests *semaphore.Weighted // bulk reads under way
 	stopped  sync.WaitGroup
+	backlog  backlog
 
 	found, done atomic.Int64
 	committed   chan struct{}
@@ -65,6 +66,7 @@ type job struct {
 	awaited bool // so it does not linger
 	apply   func(*snapshot.Tx) error
 	finish  func(error)
+	keep    *keepsake // what to try again later, if it fails
 }
 
 // NewRecorder starts a Recorder. Close stops it.
@@ -75,6 +77,7 @@ func NewRecorder(ctx context.Context, archive *snapshot.Archive, opts Options) *
 	}
 	r.stopped.Go(func() {
 		for first := range r.jobs {
+			r.backlog.store(ctx, archive)
 			r.commit(ctx, first, r.jobs)
 			select {
 			case r.committed <- struct{}{}:
@@ -118,6 +121,9 @@ func (r *Recorder) commit(ctx context.Context, first job, more <-chan job) {
 		if refused != nil && len(batch) > 1 { // One bad job must not take the others with it.
 			r.commit(ctx, j, nil)
 			continue
+		}
+		if j.keep != nil && mayPass(err, refused) {
+			r.backlog.add(j.keep)
 		}
 		r.queued.Release(j.weight)
 		j.finish(err)
@@ -168,19 +174,32 @@ func (r *Recorder) add(v snapshot.Version, also func(*snapshot.Tx) error, finish
 		}
 		secret.Mark(v.Document)
 	}
-	r.submit(job{
+	apply := func(tx *snapshot.Tx) (err error) {
+		s, isNew, err = tx.Add(v)
+		return err
+	}
+	announce := func() {
+		if isNew && r.opts.Recorded != nil {
+			r.opts.Recorded(s)
+		}
+	}
+	j := job{
 		weight: weight,
-		apply: func(tx *snapshot.Tx) (err error) {
-			if s, isNew, err = tx.Add(v); err == nil && also != nil {
-				err = also(tx)
+		apply: func(tx *snapshot.Tx) error {
+			if err := apply(tx); err != nil || also == nil {
+				return err
 			}
-			return err
+			return also(tx)
 		},
 		finish: func(err error) {
-			if err == nil && isNew && r.opts.Recorded != nil {
-				r.opts.Recorded(s)
+			if err == nil {
+				announce()
 			}
 			finish(s, err)
 		},
-	})
+	}
+	if !v.Placed.IsZero() { // It is rewritten in place.
+		j.keep = &keepsake{v.Location, v.SHA256, rowBytes + v.Document.Size(), apply, announce}
+	}
+	r.submit(j)
 }

@@ -308,3 +308,24 @@ func TestIdlePollCostsOneRequestPerThousandKeys(t *testing.T) {
 	scan(t, source)
 	bt.Equal(t, "requests of two polls", r.Requests(), map[bt.Operation]int{bt.ListObjects: 4})
 }
+
+func TestFirstScanAfterARestartBringsLocksWithTheirVersions(t *testing.T) {
+	r := newBucketRig(t)
+	r.apply("ann", 1, 1)
+	r.record(t, "1/ann")
+	r.apply("bob", 2, 3)
+	_, err := r.Attach(r.Backend("")).Scan(t.Context())
+	bt.Must(t, err)
+	r.WantStory(r.Name(key), "1/ann 2/bob 3/bob")
+}
+
+func TestSinceLeavesOutWhatWasReplacedBefore(t *testing.T) {
+	r := newBucketRig(t)
+	r.apply("ann", 1, 1)
+	r.apply("bob", 2, 2)
+	r.apply("cy", 3, 3)
+	source := r.Attach(r.Backend(""))
+	source.Since(time.Now().Add(time.Hour))
+	bt.Must(t, source.Once(t.Context()))
+	r.WantStory(r.Name(key), "3/cy")
+}

@@ -49,6 +49,16 @@ func (l Lab) StartMinIO(ctx context.Context) (*Server, error) {
 	return serve(ctx, cmd, ports[0], (*Server).healthy)
 }
 
+// RestartMinIO starts a MinIO that has ended again, with its data and its port.
+func (s *Server) RestartMinIO(ctx context.Context) error {
+	cmd := Lab{Dir: s.cmd.Dir, Env: s.cmd.Env}.Command(ctx, s.cmd.Path, s.cmd.Args[1:]...)
+	again, err := serve(ctx, cmd, s.Endpoint[strings.LastIndex(s.Endpoint, ":")+1:], (*Server).healthy)
+	if err == nil {
+		s.Process = again.Process
+	}
+	return err
+}
+
 // StartSeaweedFS starts the weed on PATH, and returns once it takes writes to
 // one versioned bucket. A second bucket would stall while volumes are made.
 func (l Lab) StartSeaweedFS(ctx context.Context, bucket string) (*Server, error) {
