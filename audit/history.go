@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -209,7 +210,7 @@ const applyPause = 10 * time.Minute
 func (c *stateCase) lost(s step) *incident {
 	had, _ := c.managed(s.good)
 	has, known := c.managed(s.Snapshot)
-	if !known || 2*has >= had {
+	if !known || 2*has >= had || c.caughtMidway(s.Snapshot, had) {
 		return nil
 	}
 	if end := s.Written.Add(applyPause); s.Snapshot == c.latest() && s.Lock != nil && s.Lock.Status == snapshot.LockHeld && c.now.Before(end) {
@@ -233,6 +234,25 @@ func (c *stateCase) lost(s step) *incident {
 		i.say("%d of %s left the state in one run, and no plan that was seen explains it", had-has, plural(had, "resource"))
 	}
 	return i
+}
+
+// caughtMidway reports whether a write that follows s, and brings the state back
+// to its size, may be the end of the same apply. A file's lock leaves no trace, so
+// it is lost on a recorder that is busy or stopped.
+func (c *stateCase) caughtMidway(s *snapshot.Snapshot, had int) bool {
+	const quickerThanACommand = 100 * time.Millisecond
+	later := c.after(s)
+	for _, next := range later[:min(len(later), patience)] {
+		soon := next.Via == snapshot.ViaBackend && next.Version == "" && next.Written.Sub(s.Written) < quickerThanACommand
+		if next.Lock != nil || next.Unlocked || next.Restored() || next.Lineage != s.Lineage || next.Serial <= s.Serial ||
+			!soon && (s.Lock == nil || s.Lock.Kind != backend.FileLock) {
+			break
+		}
+		if has, _ := c.managed(next); 2*has >= had {
+			return true
+		}
+	}
+	return false
 }
 
 // explainLoss returns why most of what a run lost was meant to go, or "".

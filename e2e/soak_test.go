@@ -23,6 +23,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/backend/backendtest"
+	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/internal/testlab"
 )
 
@@ -353,4 +354,28 @@ func (s *soak) wantFlatUsage() {
 			s.t.Errorf("the daemon went from %d to %d %s", early, late, measure.name)
 		}
 	}
+}
+
+// The soak hits this moment only by chance.
+func TestDaemonKilledHalfwayThroughAReplacement(t *testing.T) {
+	l := newLab(t, "terraform")
+	l.write("main.tf", append(provisioned("touch begun; until [ -e go ]; do sleep 0.05; done"),
+		"resource \"terraform_data\" \"item\" {\n  count = 6\n  triggers_replace = terraform_data.slow.id\n}\n"...))
+	l.write("go", nil)
+	l.run("terraform", "apply", "-auto-approve")
+	l.run("rm", "go", "begun")
+
+	w := l.watch()
+	apply := l.Command(t.Context(), "terraform", "apply", "-auto-approve", "-replace=terraform_data.slow")
+	must(t, apply.Start())
+	backendtest.Eventually(t, "the old resources to be gone", func() bool {
+		newest := report[jobLog](l, "log").Snapshots[0]
+		return l.exists("begun") && newest.Instances <= 1 && report[logReport](l, "log").Snapshots[0].Lock.ID != ""
+	})
+	must(t, w.Kill())
+	l.write("go", nil)
+	must(t, apply.Wait())
+	time.Sleep(capture.SettleTime) // Any sooner, and the lock is presumed to have lasted.
+	l.run(binary, "snapshot")
+	l.wantAlarms()
 }
