@@ -122,6 +122,7 @@ type verdict struct {
 func (p *pass) conclude(d snapshot.Due) (write, error) {
 	v := p.judge(d.Subject)
 	old := keep(p, p.stored)(p.ctx, snapshot.FindingFilter{Subject: d.Subject})
+	spurious := p.withdrawSpurious(d, old, &v)
 	if p.err != nil {
 		return nil, p.err
 	}
@@ -135,12 +136,12 @@ func (p *pass) conclude(d snapshot.Due) (write, error) {
 	}
 	rows, err := encode(append(v.findings, passed(old, v.findings, p.now)...))
 	return func(tx *snapshot.Tx) error {
-		err := tx.Conclude(d, rows)
+		err := tx.Conclude(d, append(rows, spurious...))
 		if err == nil && !v.recheck.IsZero() {
 			err = tx.MarkDue(d.Subject, v.recheck)
 		}
 		for i := 0; i < len(v.neighbours) && d.Changed && err == nil; i++ {
-			err = tx.MarkDue(v.neighbours[i], time.Time{})
+			err = tx.MarkAffected(v.neighbours[i], d)
 		}
 		return err
 	}, err

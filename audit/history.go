@@ -34,7 +34,9 @@ func (c *stateCase) historyFindings() (findings []Finding) {
 	repairs := map[*snapshot.Snapshot]bool{}
 	var s step
 	for _, result := range c.results {
-		s.Snapshot = result
+		if s.Snapshot = result; result.Detached {
+			s.good, s.older = nil, nil
+		}
 		for _, i := range c.incidents(s, repairs[result] || result.Restored()) {
 			if i.Severity > Info {
 				cure := c.cure(i, result)
@@ -99,7 +101,7 @@ func (c *stateCase) undoes(s, fault *snapshot.Snapshot) bool {
 	if s.Restore == nil || s.Restore.Detail != "" {
 		return false
 	}
-	restored := c.ByID(s.Restore.Snapshots[0])
+	restored := firstOf(c.Entries, func(e *snapshot.Snapshot) bool { return e.ID == s.Restore.Snapshots[0] })
 	return restored != nil && restored.Compare(fault.Position) < 0
 }
 

@@ -19,7 +19,7 @@ const nextPoll = 10 * time.Second
 
 func (c *stateCase) lockFindings() (findings []Finding) {
 	for _, l := range c.Locks {
-		if l.Status != snapshot.LockReleased {
+		if l.Status != snapshot.LockReleased && l.Origin == "" { // Nobody may be left to tell us that a pulled one is gone.
 			findings = append(findings, c.stuck(l)...)
 		}
 	}
@@ -73,13 +73,18 @@ func by(who string) string {
 func (c *stateCase) writeFindings() (findings []Finding) {
 	var previous, streak *snapshot.Snapshot // streak began the unlocked writes that are going on
 	locked, unlocked, visible := 0, 0, c.locksVisible()
-	for _, s := range c.Snapshots {
+	following := map[snapshot.Origin]time.Time{} // since when each archive has seen the locks
+	for _, l := range slices.Backward(c.Locks) {
+		following[l.Origin] = l.Acquired
+	}
+	for _, s := range c.Entries { // Those that have been removed still show what is normal.
 		if !s.Format.Whole() || s.Via != snapshot.ViaBackend {
 			continue
 		}
-		bare := s.Unlocked || visible && s.Version != "" && !c.mayBeLocked(s)
+		since, follows := following[s.Origin]
+		bare := s.Unlocked || visible && follows && (s.Origin == "" || since.Before(s.Written)) && s.Version != "" && !c.mayBeLocked(s)
 		switch evicted := c.evicted(previous, s, bare); {
-		case s.Restored():
+		case s.Restored(), s.Removed != "":
 		case evicted != nil:
 			f := raiseAt(LockBroken, s)
 			f.Evidence = Evidence{Snapshot: s.ID, Origin: previous.ID, Who: evicted.Who, Operation: evicted.Operation, Lock: evicted.ID}

@@ -145,7 +145,7 @@ func (p *pass) reader() func(*snapshot.Snapshot) *tfstate.State {
 		}
 		doc, err := readers[s.State.Location].Skim(p.ctx, s)
 		if err != nil {
-			if !errors.Is(err, snapshot.ErrDamaged) { // That is verify's to report, and must not stop the rest.
+			if !errors.Is(err, snapshot.ErrDamaged) && !errors.Is(err, snapshot.ErrRemoved) { // Damage is verify's to report, and must not stop the rest.
 				p.err = cmp.Or(p.err, err)
 			}
 			return nil

@@ -25,6 +25,7 @@ type fixture struct {
 	stores   map[*recorder]*memo[store]
 	pickaxe  memo[elapsed]
 	idle     memo[idleUsage]
+	mirror   memo[mirrorCost]
 	archives int
 }
 

@@ -59,6 +59,11 @@ var rows = []row{
 	{name: "serials-missed", peer: "limit", needs: []string{"terraform"}, measure: serialsMissed, goals: goals{apply: 1}},
 	{name: "idle-memory", peer: "limit", measure: idleMemory, goals: goals{fleet: 1}},
 	{name: "idle-cpu", peer: "limit", measure: idleCPU, goals: goals{fleet: 1}},
+	{name: "mirror-push", measure: mirrorPush, goals: goals{fleet: noGoal}},
+	{name: "mirror-pull", measure: mirrorPull, goals: goals{fleet: noGoal}},
+	{name: "mirror-next-pull", peer: "first pull", measure: mirrorNextPull, goals: goals{fleet: noGoal}},
+	{name: "mirror-size", peer: "raw states", measure: mirrorSize, goals: goals{fleet: noGoal}},
+	{name: "mirror-merged-size", peer: "raw states", measure: mergedSize, goals: goals{fleet: noGoal}},
 	{name: "start-version", measure: versionTime, goals: goals{small: noGoal}},
 	{name: "start-status", measure: statusTime, goals: forTheRecord},
 }

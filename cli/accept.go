@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -27,7 +28,7 @@ that secret, which is what to do once it has been revoked.`,
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for whoever reads the report")
 	cmd.Flags().Func("expires", "open it again at this `time`: 2027-06-01, or after 30d", func(text string) (err error) {
-		if span, err := parseAge(text); err == nil {
+		if span, err := config.ParseAge(text); err == nil {
 			expires = time.Now().Add(span)
 			return nil
 		}

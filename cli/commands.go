@@ -39,6 +39,8 @@ func (a *app) commandGroups() []commandGroup {
 		{"Maintain:", frugal, []*cobra.Command{
 			a.verifyCommand(),
 			a.mirrorCommand(),
+			a.pruneCommand(),
+			a.purgeCommand(),
 		}},
 	}
 }

@@ -29,6 +29,7 @@ type snapshotJSON struct {
 	Seen         time.Time       `json:"seen_at"`
 	Version      string          `json:"version_id,omitempty"`
 	Via          snapshot.Via    `json:"via,omitempty"`
+	Origin       snapshot.Origin `json:"origin,omitempty"`
 	Intermediate bool            `json:"intermediate"`
 	RestoreOf    *snapshot.ID    `json:"restore_of,omitempty"`
 	Lock         *lockJSON       `json:"lock,omitempty"`
@@ -47,7 +48,7 @@ func newSnapshotJSON(s *snapshot.Snapshot) snapshotJSON {
 	j := snapshotJSON{
 		ID: s.ID, State: s.State.Name, Serial: s.Serial, Lineage: s.Lineage, SHA256: s.SHA256, Size: s.Size, Instances: s.Instances,
 		Format: s.Format, Defect: s.Defect, Tool: s.Tool, Written: s.Written.UTC(), Seen: s.Seen.UTC(), Version: s.Version, Via: s.Via,
-		Intermediate: s.Intermediate, Job: s.Job,
+		Origin: s.Origin, Intermediate: s.Intermediate, Job: s.Job,
 	}
 	if s.Restore != nil {
 		j.RestoreOf = &s.Restore.Snapshots[0]

@@ -3,12 +3,17 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/internal/mirror"
+	"github.com/tfblackbox/tfblackbox/internal/terminal"
 )
 
 func (a *app) mirrorCommand() *cobra.Command {
@@ -21,7 +26,7 @@ s3://bucket[/prefix]; left out, it is $TFBLACKBOX_MIRROR or the configuration's.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.keygenCommand(), a.pushCommand())
+	cmd.AddCommand(a.keygenCommand(), a.pushCommand(), a.pullCommand())
 	return cmd
 }
 
@@ -100,4 +105,79 @@ func (a *app) mirrorPush(ctx context.Context, opts pushOptions, url string) erro
 		a.notef("nothing new to push")
 	}
 	return err
+}
+
+func (a *app) pullCommand() *cobra.Command {
+	var identity string
+	cmd := &cobra.Command{
+		Use:   "pull [URL] --identity FILE",
+		Short: "Merge the mirror's new packs into the archive",
+		Long: `Merge the mirror's new packs into the archive, and run the rules over the result.
+A missing, damaged or undecryptable pack is reported and stops no other; the exit
+code is then 1.`,
+		Example: "  tfblackbox mirror pull s3://acme-blackbox --identity mirror.key",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if identity == "" {
+				return usageError(cmd, errors.New("give --identity, the file that `tfblackbox mirror keygen` wrote"))
+			}
+			return a.mirrorPull(cmd.Context(), identity, arg(args, 0))
+		},
+	}
+	cmd.Flags().StringVarP(&identity, "identity", "i", "", "`file` with one or more age identities; - for standard input")
+	return a.withJSON(cmd)
+}
+
+func (a *app) mirrorPull(ctx context.Context, identity, url string) error {
+	puller, err := a.puller(ctx, identity, url)
+	if err != nil {
+		return err
+	}
+	progress := terminal.StartProgress(a.stderr, "pulling", false, puller.Progress)
+	pulled, err := puller.Pull(ctx)
+	puller.Recorder.Close()
+	progress.Stop()
+	for _, p := range pulled.Problems {
+		a.notef("%s %s: %s", terminal.Red.Of(p.Kind+":"), p.Pack, p.Message)
+	}
+	switch {
+	case a.json:
+		err = errors.Join(err, a.out.JSON(pulled))
+	case pulled.Packs > 0 || pulled.Snapshots > 0:
+		a.out.Linef("pulled %s from %s", count(pulled.Snapshots, "new snapshot"), count(pulled.Packs, "pack"))
+	case err == nil && len(pulled.Problems) == 0:
+		a.notef("nothing new to pull; the mirror has %s", count(pulled.Known, "pack"))
+	}
+	auditor, auditErr := a.newAuditor()
+	if auditErr == nil && ctx.Err() == nil {
+		auditErr = a.noteFindings(ctx, auditor)
+	}
+	if err = errors.Join(err, auditErr); err == nil && len(pulled.Problems) > 0 {
+		return errReported
+	}
+	return err
+}
+
+// puller creates an archive only once it has what a pull needs.
+func (a *app) puller(ctx context.Context, identity, url string) (*mirror.Puller, error) {
+	if err := a.loadConfig(); err != nil {
+		return nil, err
+	}
+	p := &mirror.Puller{MaxSize: a.config.MaxStateSize}
+	text, err := capture.ReadFile(identity, a.stdin, 1<<20)
+	if err == nil {
+		p.Identities, err = mirror.ParseIdentities(text)
+	}
+	if err != nil {
+		// What was given may be the identity itself.
+		return nil, fmt.Errorf("read the file given as --identity: %w", backend.Cause(err))
+	}
+	if p.Mirror, err = mirror.OpenToPull(ctx, a.mirrorAt(url)); err != nil {
+		return nil, err
+	}
+	if err := a.openOrCreate(ctx, true); err != nil {
+		return nil, err
+	}
+	p.Archive, p.Recorder = a.archive, a.newRecorder(ctx, slog.New(slog.DiscardHandler), nil)
+	return p, nil
 }

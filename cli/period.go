@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"errors"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -29,20 +28,8 @@ func (p *period) addFlags(flags *pflag.FlagSet) {
 }
 
 func parseMoment(text string) (time.Time, error) {
-	if age, err := parseAge(text); err == nil {
+	if age, err := config.ParseAge(text); err == nil {
 		return time.Now().Add(-age), nil
 	}
 	return snapshot.ParseTime(text)
-}
-
-// parseAge is time.ParseDuration with days.
-func parseAge(text string) (time.Duration, error) {
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		return time.Duration(days) * 24 * time.Hour, nil
-	}
-	age, err := time.ParseDuration(text)
-	if err != nil || age < 0 {
-		return 0, errors.New("write a duration such as 90m, 12h or 7d")
-	}
-	return age, nil
 }

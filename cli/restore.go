@@ -61,6 +61,7 @@ type restoreReport struct {
 	*diff.Report // nil if a side cannot be read
 
 	From        snapshot.ID              `json:"from"`
+	Origin      snapshot.Origin          `json:"origin,omitempty"` // of From, if it was pulled
 	Destination string                   `json:"destination"`
 	Serial      int64                    `json:"serial"`
 	Lineage     string                   `json:"lineage"`
@@ -102,7 +103,7 @@ func (a *app) restore(ctx context.Context, opts restoreOptions, rev string) erro
 		}
 	}
 	report := restoreReport{
-		Report: plan.Changes, From: plan.From.ID, Destination: plan.To.Name, Serial: plan.Serial, Lineage: plan.Lineage,
+		Report: plan.Changes, From: plan.From.ID, Origin: plan.From.Origin, Destination: plan.To.Name, Serial: plan.Serial, Lineage: plan.Lineage,
 		Fork: plan.Fork, Forgotten: plan.Forgotten, Returning: plan.Returning, Written: result != nil,
 		Against: newMomentJSON(plan.Against), Encryption: plan.Encryption, Caveat: plan.To.Caveat,
 	}
@@ -188,6 +189,9 @@ func (a *app) printPlan(plan *restore.Plan) {
 	}
 	if plan.Encryption != restore.EncryptionKept {
 		p.Linef("\n%s %s.", warning, encryptionWarnings[plan.Encryption])
+	}
+	if origin := plan.From.Origin; origin != "" {
+		p.Linef("\n%s this snapshot was pulled from a mirror, and gives %s as its origin. Whoever can write to the mirror could have forged it.", warning, origin)
 	}
 	if plan.Exact {
 		p.Linef("\n%s --exact brings back an old serial, and with it any plan that was saved at that serial.", warning)

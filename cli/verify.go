@@ -22,6 +22,10 @@ func (a *app) verifyCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return a.verify(cmd.Context(), opts) },
 	}
 	cmd.Flags().BoolVar(&opts.Quick, "quick", false, "check the structure and the journal, but not the contents")
+	cmd.Flags().Func("anchor", "also check that the history up to this journal `head`, from a report or an earlier verify, is unchanged", func(text string) error {
+		opts.Anchor = new(snapshot.Head)
+		return opts.Anchor.UnmarshalText([]byte(text))
+	})
 	return a.withJSON(cmd)
 }
 
@@ -50,6 +54,9 @@ func (a *app) verify(ctx context.Context, opts snapshot.VerifyOptions) error {
 		return errFound
 	}
 	if !a.json {
+		if opts.Anchor != nil {
+			a.out.Linef("%s the journal is unchanged up to the anchor, entry %d", terminal.Green.Of("ok:"), opts.Anchor.Seq)
+		}
 		a.out.Linef("journal head: %s", result.Head)
 	}
 	return nil

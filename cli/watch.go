@@ -133,6 +133,11 @@ func (w *watching) setUp(ctx context.Context, c *config.Config) (setup daemon.Se
 	}
 	d.Alerter = alert.New(d.Auditor, w.log, webhooks...)
 	setup.Listen = c.Listen
+	if c.Mirror.URL != "" {
+		if d.Mirror, err = daemon.NewPusher(ctx, c.Mirror, a.archive, w.log); err != nil {
+			return setup, err
+		}
+	}
 	setup.Start = func(ctx context.Context) (_ *daemon.Daemon, err error) {
 		d.Recorder = a.newRecorder(ctx, w.log, func(s *snapshot.Snapshot) {
 			logRecorded(ctx, w.log, s)

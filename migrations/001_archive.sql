@@ -76,9 +76,9 @@ CREATE TABLE locks (
   who       TEXT NOT NULL,
   tool      TEXT NOT NULL,
   created   INTEGER NOT NULL, -- by its holder's clock
-  pulled    INTEGER NOT NULL,
+  origin    TEXT NOT NULL,    -- as for a snapshot
   edition   INTEGER NOT NULL, -- rises with each change that a mirror should have; zero if pulled
-  PRIMARY KEY (state, pulled, key)
+  PRIMARY KEY (state, origin, key)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX lock_editions ON locks (edition);
 
@@ -206,6 +206,7 @@ CREATE TABLE findings (
   severity INTEGER NOT NULL,
   open     INTEGER NOT NULL,
   secret   TEXT NOT NULL,
+  spurious INTEGER NOT NULL, -- the rules raise it only because snapshots were removed
   sealed   BLOB NOT NULL
 ) STRICT;
 
@@ -218,6 +219,7 @@ CREATE TABLE due (
   name    TEXT NOT NULL,
   at      INTEGER NOT NULL,
   changed INTEGER NOT NULL,
+  removal INTEGER NOT NULL DEFAULT 0, -- it is due only because snapshots were removed
   marks   INTEGER NOT NULL DEFAULT (random() >> 1),
   PRIMARY KEY (kind, store, name)
 ) STRICT, WITHOUT ROWID;
@@ -228,7 +230,7 @@ CREATE VIEW changes AS SELECT kind, store, name FROM due WHERE changed;
 -- +goose StatementBegin
 CREATE TRIGGER change INSTEAD OF INSERT ON changes BEGIN
   INSERT INTO due (kind, store, name, at, changed) VALUES (new.kind, new.store, new.name, 0, 1)
-  ON CONFLICT DO UPDATE SET at = 0, changed = 1, marks = marks + 1;
+  ON CONFLICT DO UPDATE SET at = 0, changed = 1, removal = 0, marks = marks + 1;
 END;
 
 CREATE TRIGGER snapshot_added AFTER INSERT ON snapshots BEGIN

@@ -22,18 +22,39 @@ type Version struct {
 
 	Unlocked bool // see Snapshot
 	Wiped    bool // a deletion that took the state's whole checkout with it
+	Insist   bool // record it anew if it was purged, since it is about to be overwritten
 
 	Document *tfstate.Document // nil records that the state was deleted
 	SHA256   Digest
 }
 
-// Add records v. If the history already has it, Add returns that snapshot and
-// false; for the deletion of a state with no history, nil and false.
+// Add records v. If the history already has it, Add returns that snapshot,
+// which may have been removed since, and false; for the deletion of a state with no history, nil and false.
 func (tx *Tx) Add(v Version) (*Snapshot, bool, error) {
 	state, err := tx.state(v.Location)
 	if err != nil {
 		return nil, false, err
 	}
+	s := v.snapshot(state)
+	existing, isNew, err := tx.place(s, v)
+	if isNew && err == nil {
+		if _, err = tx.identify(s); err == nil {
+			existing, err = tx.removedCopy(s)
+			isNew = existing == nil
+		}
+	}
+	if v.Insist && existing != nil && existing.Removed != "" && err == nil {
+		s.Version, isNew = "", true
+		placeAfter(s, existing, time.Time{})
+		_, err = tx.identify(s)
+	}
+	if !isNew || err != nil {
+		return existing, false, err
+	}
+	return s, true, tx.insert(s, v.Document)
+}
+
+func (v Version) snapshot(state State) *Snapshot {
 	s := &Snapshot{
 		Summary: tfstate.Summary{Format: Deleted}, Position: v.Position,
 		State: state, Seen: v.Seen, Version: v.ID, Via: v.Via, SHA256: v.SHA256, Unlocked: v.Unlocked,
@@ -43,24 +64,25 @@ func (tx *Tx) Add(v Version) (*Snapshot, bool, error) {
 	} else if v.Wiped {
 		s.Defect = wiped
 	}
-	if existing, isNew, err := tx.place(s, v); !isNew || err != nil {
-		return existing, false, err
-	}
-	if _, err := tx.identify(s); err != nil {
-		return nil, false, err
-	}
-	return s, true, tx.insert(s, v.Document)
+	return s
 }
 
-// identify gives s its ID. If a snapshot of the same backend version has that
-// already, identify returns it.
-func (tx *Tx) identify(s *Snapshot) (*Snapshot, error) {
-	m := message{}.text(s.State.Store, s.State.Name, s.Version)
+// identity is what the ID of s is derived from, given the store by which the
+// archive that read it knows its state.
+func (s *Snapshot) identity(store string) message {
+	m := message{}.text(store, s.State.Name, s.Version)
 	if s.Version == "" {
 		m = m.number(unixNano(s.Written), s.Tie).text(string(s.SHA256[:]))
 	}
+	return m
+}
+
+// identify gives s its ID. If this archive has read the same backend version
+// before, identify returns that snapshot.
+func (tx *Tx) identify(s *Snapshot) (*Snapshot, error) {
+	m := s.identity(s.State.Store)
 	for s.ID = newID(m); ; s.ID = newID(m) {
-		holder, err := first(tx.ctx, tx.sql, (*Snapshot).fields, selectSnapshots+`WHERE s.id = ?`, s.ID)
+		holder, err := first(tx.ctx, tx.sql, (*Snapshot).fields, selectSnapshots+`WHERE s.id = ? AND s.origin = ''`, s.ID)
 		if holder == nil || s.Version != "" && holder.Version == s.Version && holder.State.id == s.State.id {
 			return holder, err
 		}

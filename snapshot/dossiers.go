@@ -56,7 +56,7 @@ func (tx *Tx) PutDossier(s State, d Dossier, change Holdings) (bool, error) {
 	if err != nil || deref(edition) != d.edition {
 		return false, err
 	}
-	err = tx.exec(`REPLACE INTO dossiers (state, edition, sealed) VALUES (?, random(), ?)`, s.id, tx.archive.keys.sealNote(d.Body, dossierBinding(s)))
+	err = tx.replaceDossier(s, d.Body)
 	if err == nil && change.Anew {
 		err = tx.exec(`DELETE FROM objects WHERE state = ?`, s.id)
 	}
@@ -70,6 +70,10 @@ func (tx *Tx) PutDossier(s State, d Dossier, change Holdings) (bool, error) {
 	return true, tx.exec(`
 		INSERT INTO objects (state, key, held) SELECT ?, value ->> 0, value ->> 1 FROM json_each(?) WHERE true
 		ON CONFLICT DO UPDATE SET held = held + excluded.held`, s.id, jsonColumn[[][2]int64]{&rows})
+}
+
+func (tx *Tx) replaceDossier(s State, body []byte) error {
+	return tx.exec(`REPLACE INTO dossiers (state, edition, sealed) VALUES (?, random(), ?)`, s.id, tx.archive.keys.sealNote(body, dossierBinding(s)))
 }
 
 // MaxHolders is how many states can have held one object before that is taken

@@ -101,9 +101,10 @@ func (tx *Tx) Log(e Event) error {
 // Events returns the journal's events, oldest first.
 func (a *Archive) Events(ctx context.Context) ([]Event, error) { return events(ctx, a.reader, "") }
 
-// Acceptances returns the journal's Accept events, oldest first.
+// Acceptances returns the journal's Accept events, oldest first. Those that were
+// pulled do not count: anyone who can push could silence a finding.
 func (a *Archive) Acceptances(ctx context.Context) ([]Event, error) {
-	return events(ctx, a.reader, `AND event ->> 'state' IS NULL AND event ->> 'action' = ?`, Accept)
+	return events(ctx, a.reader, `AND event ->> 'state' IS NULL AND event ->> 'action' = ? AND event ->> 'origin' IS NULL`, Accept)
 }
 
 func events(ctx context.Context, q querier, conditions string, args ...any) ([]Event, error) {

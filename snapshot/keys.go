@@ -73,6 +73,11 @@ func (k keys) seal(head Head) []byte {
 	return mac(k.journal, message{}.text("seal").number(head.Seq).text(string(head.Hash[:])))
 }
 
+// warrant vouches that a snapshot's content was taken away on purpose.
+func (k keys) warrant(seq int64, by Action) []byte {
+	return mac(k.journal, message{}.text("removed", string(by)).number(seq))[:16]
+}
+
 func mac(key []byte, m message) []byte {
 	h := hmac.New(sha256.New, key)
 	h.Write(m)

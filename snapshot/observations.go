@@ -2,7 +2,9 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
@@ -30,6 +32,9 @@ type Observation struct {
 	Since time.Time // by the file's own date
 	Until time.Time // zero while it holds
 	Facts []byte
+
+	id     int64
+	origin Origin
 }
 
 func (o *Observation) binding() message {
@@ -85,12 +90,23 @@ func (a *Archive) ObservationsOn(ctx context.Context, topic string) ([]Observati
 
 func (a *Archive) observations(ctx context.Context, q querier, where string, args ...any) ([]Observation, error) {
 	list, err := all(ctx, q, func(o *Observation) []any {
-		return []any{&o.Store, &o.Name, &o.Aspect, &o.Dir, &o.Topic, nanos{&o.Since}, nanos{&o.Until}, &o.Facts}
-	}, `SELECT store, name, aspect, dir, topic, since, until, sealed FROM observations `+where+` ORDER BY since, origin DESC, id`, args...)
+		return []any{&o.id, &o.origin, &o.Store, &o.Name, &o.Aspect, &o.Dir, &o.Topic, nanos{&o.Since}, nanos{&o.Until}, &o.Facts}
+	}, `SELECT id, origin, store, name, aspect, dir, topic, since, until, sealed FROM observations `+where+` ORDER BY since, id`, args...)
 	for i := 0; i < len(list) && err == nil; i++ {
 		list[i].Facts, err = a.keys.openNote(list[i].Facts, list[i].binding())
 	}
+	slices.SortStableFunc(list, Observation.compare)
 	return list, err
+}
+
+// compare does not go by when those that were pulled arrived.
+func (o Observation) compare(p Observation) int {
+	order := cmp.Or(o.Since.Compare(p.Since), cmp.Compare(p.origin, o.origin))
+	if order != 0 || o.origin == "" {
+		return order
+	}
+	end := func(o Observation) time.Time { return cmp.Or(o.Until, UntilFurtherNotice) }
+	return cmp.Or(end(o).Compare(end(p)), cmp.Compare(o.Name, p.Name), cmp.Compare(o.Aspect, p.Aspect), bytes.Compare(o.Facts, p.Facts))
 }
 
 // NoTable is the problem of a source whose DynamoDB table cannot be read.

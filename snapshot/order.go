@@ -90,8 +90,10 @@ func (tx *Tx) placeEarlier(s, newest *Snapshot) (*Snapshot, bool, error) {
 	return nil, true, err
 }
 
+// find looks among what this archive read itself, even if that has been removed
+// since. So nothing that was pulled keeps a version from being recorded.
 func (tx *Tx) find(state State, clauses string, args ...any) (*Snapshot, error) {
-	return first(tx.ctx, tx.sql, (*Snapshot).fields, selectSnapshots+`WHERE s.state = ?`+clauses, append([]any{state.id}, args...)...)
+	return first(tx.ctx, tx.sql, (*Snapshot).fields, selectSnapshots+`WHERE s.state = ? AND s.origin = ''`+clauses, append([]any{state.id}, args...)...)
 }
 
 // Missing is a version that a backend lists and the archive lacks.
@@ -109,7 +111,7 @@ func (a *Archive) Arrange(ctx context.Context, location backend.Location, listed
 	}
 	rows, err := all(ctx, a.reader,
 		func(m *Missing) []any { return []any{&m.ID, nanos{&m.Position.Written}, &m.Position.Tie} },
-		`SELECT version, written, tie FROM snapshots s JOIN states t ON t.id = s.state WHERE name = ? AND store = ? AND written >= ?`,
+		`SELECT version, written, tie FROM snapshots s JOIN states t ON t.id = s.state WHERE name = ? AND store = ? AND written >= ? AND origin = ''`,
 		location.Name, location.Store, listed[0].Modified.Add(-time.Second).UnixNano())
 	known := make(map[string]Position, len(rows))
 	for _, row := range rows {

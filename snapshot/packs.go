@@ -32,7 +32,9 @@ func (a *Archive) WholePacks(ctx context.Context, mirror string) ([]string, erro
 func (a *Archive) PacksHolding(ctx context.Context, snapshots []*Snapshot) ([]Pack, error) {
 	var ids []int64
 	for _, s := range snapshots {
-		ids = append(ids, int64(s.ID))
+		for _, account := range s.Accounts() {
+			ids = append(ids, int64(account.ID))
+		}
 	}
 	return all(ctx, a.reader, func(p *Pack) []any { return []any{&p.Mirror, &p.Name} }, `
 		SELECT mirror, name FROM packs WHERE id IN (SELECT pack FROM packed WHERE snapshot IN (SELECT value FROM json_each(?)))

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -66,7 +67,7 @@ func (r *Reader) read(ctx context.Context, seq int64, sum Digest) (*tfstate.Docu
 // if that is on the way, with their chunks.
 const selectChain = `
 	WITH RECURSIVE chain AS (
-		SELECT ` + storageColumns + ` FROM snapshots WHERE seq = ?1
+		SELECT ` + storageColumns + ` FROM snapshots WHERE seq = ?1 AND removed = ''
 		UNION ALL
 		SELECT s.seq, s.sha256, s.base, s.depth, s.replay, s.first_chunk, s.chunks
 		FROM chain JOIN snapshots s ON s.seq = chain.base WHERE s.seq != ?2 AND s.seq < chain.seq
@@ -106,12 +107,19 @@ func (r *Reader) decode(ctx context.Context, seq int64) (*tfstate.Document, erro
 		return err
 	}, selectChain, seq, r.last.seq)
 	if err == nil && r.last.seq != seq {
-		err = fmt.Errorf("%w: stored content is missing", ErrDamaged)
+		err = r.whyMissing(ctx, seq)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return tfstate.Assemble(r.pieces), nil
+}
+
+func (r *Reader) whyMissing(ctx context.Context, seq int64) error {
+	if removed, err := first(ctx, r.q, column[Action], `SELECT removed FROM snapshots WHERE seq = ?`, seq); err != nil || deref(removed) != "" {
+		return cmp.Or(err, ErrRemoved)
+	}
+	return fmt.Errorf("%w: stored content is missing", ErrDamaged)
 }
 
 // advance appends to pieces the content of one link of a chain.

@@ -34,9 +34,10 @@ func ParseRevision(text string) Revision {
 	return Revision{State: text}
 }
 
-// StateOf returns the state that holds the snapshot with this id, or nil.
+// StateOf returns the state that holds or held the snapshot with this id, or nil.
 func (a *Archive) StateOf(ctx context.Context, id ID) (*State, error) {
-	return first(ctx, a.reader, (*State).fields, selectStates+`WHERE id = (SELECT state FROM snapshots WHERE id = ?)`, id)
+	return first(ctx, a.reader, (*State).fields, selectStates+`WHERE id = (
+		SELECT state FROM snapshots s JOIN states t ON t.id = s.state WHERE s.id = ? ORDER BY origin, store, name)`, id)
 }
 
 // Find returns the snapshot that text is the id of, and its history; or else nil.
@@ -50,12 +51,16 @@ func (a *Archive) Find(ctx context.Context, text string) (*History, *Snapshot, e
 		return nil, nil, err
 	}
 	h, err := a.History(ctx, *state)
-	return h, h.ByID(id), err
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := h.find(id)
+	return h, s, err
 }
 
 // States returns the states that have a snapshot, by name.
 func (a *Archive) States(ctx context.Context) ([]State, error) {
-	return all(ctx, a.reader, (*State).fields, selectStates+`WHERE EXISTS (SELECT 1 FROM snapshots WHERE state = states.id) ORDER BY name, store`)
+	return all(ctx, a.reader, (*State).fields, selectStates+`WHERE EXISTS (SELECT 1 FROM snapshots WHERE state = states.id AND removed = '') ORDER BY name, store`)
 }
 
 // Match returns the one state that text names, in whole or in part.
@@ -92,6 +97,19 @@ func (h *History) ByID(id ID) *Snapshot {
 	return nil
 }
 
+// find is ByID for an id that a person gave, and says why it finds nothing.
+func (h *History) find(id ID) (*Snapshot, error) {
+	for _, s := range h.Entries {
+		if slices.ContainsFunc(s.Accounts(), func(c *Snapshot) bool { return c.ID == id }) {
+			if s.Removed != "" {
+				return nil, s.Absence()
+			}
+			return s, nil
+		}
+	}
+	return nil, fmt.Errorf("%s has no snapshot %s", h.State, id)
+}
+
 // Results returns what each run left behind, oldest first, deletions aside.
 func (h *History) Results() []*Snapshot {
 	return slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *Snapshot) bool { return s.Intermediate || !s.HasContent() })
@@ -115,6 +133,8 @@ func (h *History) Select(selector string) (*Snapshot, error) {
 		}
 		if back, err := strconv.Atoi(count); err == nil && back < len(results) {
 			return results[len(results)-1-back], nil
+		} else if len(results) == 0 {
+			return nil, fmt.Errorf("no version of %s is left in the archive", h.State)
 		}
 		return nil, fmt.Errorf("@%s is too far back: the oldest run of %s is @~%d", selector, h.State, len(results)-1)
 	}
@@ -129,6 +149,9 @@ func (h *History) bySerial(serial int64) (*Snapshot, error) {
 	numbered := slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *Snapshot) bool { return !s.HasSerial() })
 	found := slices.DeleteFunc(slices.Clone(numbered), func(s *Snapshot) bool { return s.Serial != serial })
 	if len(found) == 0 {
+		if i := slices.IndexFunc(h.Entries, func(s *Snapshot) bool { return s.HasSerial() && s.Serial == serial }); i >= 0 {
+			return nil, h.Entries[i].Absence()
+		}
 		distance := func(s *Snapshot) int64 { return max(s.Serial-serial, serial-s.Serial) }
 		slices.SortStableFunc(numbered, func(a, b *Snapshot) int { return cmp.Compare(distance(a), distance(b)) })
 		return nil, fmt.Errorf("serial %d of %s was not recorded%s", serial, h.State, suggest.Closest(numbered))
@@ -145,9 +168,12 @@ func (h *History) at(t time.Time) (*Snapshot, error) {
 	if t.Nanosecond() == 0 {
 		t = t.Add(time.Second - 1)
 	}
-	for _, s := range slices.Backward(h.Snapshots) {
+	for _, s := range slices.Backward(h.Entries) {
 		if s.Written.After(t) {
 			continue
+		}
+		if s.Removed != "" {
+			return nil, s.Absence()
 		}
 		if !s.HasContent() {
 			return nil, fmt.Errorf("%s did not exist then: it was deleted at %s", h.State, s.Written.Format(time.DateTime))

@@ -115,9 +115,13 @@ type Snapshot struct {
 	Restore      *Event // the restore that wrote it, if this archive did
 	Job          *Job   // the command that wrote it, if `run` saw that
 	Intermediate bool   // a later snapshot belongs to the same run
+	// Detached says that what it should be compared with has been removed, so that
+	// nothing can be concluded from how it differs from the snapshot before.
+	Detached bool
 
-	seq   int64 // its journal entry
-	novel int64 // bytes that it does not share with the one stored before it
+	copies []*Snapshot // other accounts of it, which the history leaves out
+	seq    int64       // its journal entry
+	novel  int64       // bytes that it does not share with the one stored before it
 }
 
 // HasContent reports whether there are bytes to read, if only zero of them.

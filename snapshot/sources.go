@@ -95,12 +95,15 @@ func (a *Archive) Known(ctx context.Context, store string) (map[string]Known, er
 		return err
 	}, `
 		SELECT name, coalesce(stamp, ''), t.id IS NOT NULL,
-			coalesce((SELECT format != 'deleted' AND via NOT IN ('import', 'backup') FROM snapshots s WHERE state = t.id`+newestFirst+` LIMIT 1), 0),
-			EXISTS (SELECT 1 FROM locks WHERE state = t.id AND status != 'released' AND kind != 'dynamodb'),
+			coalesce((SELECT format != 'deleted' AND via NOT IN ('import', 'backup') FROM snapshots s WHERE state = t.id AND origin = ''`+newestFirst+` LIMIT 1), 0),
+			EXISTS (SELECT 1 FROM locks WHERE state = t.id AND origin = '' AND status != 'released' AND kind != 'dynamodb'),
 			observed IS NOT NULL
-		FROM (SELECT id, name FROM states WHERE store = ?1) t
+		FROM (
+			SELECT id, name FROM states WHERE store = ?1 AND (
+				EXISTS (SELECT 1 FROM snapshots WHERE state = states.id AND origin = '') OR EXISTS (SELECT 1 FROM locks WHERE state = states.id AND origin = ''))
+		) t
 		FULL JOIN (SELECT name, stamp FROM stamps WHERE store = ?1) USING (name)
-		FULL JOIN (SELECT DISTINCT name, 1 AS observed FROM observations WHERE store = ?1 AND until = 0) USING (name)`,
+		FULL JOIN (SELECT DISTINCT name, 1 AS observed FROM observations WHERE store = ?1 AND until = 0 AND origin = '') USING (name)`,
 		store)
 	return known, err
 }

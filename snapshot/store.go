@@ -49,12 +49,26 @@ func workers() int { return min(runtime.GOMAXPROCS(0), 2) }
 // store writes doc as the content of s, and makes it its state's tip.
 func (tx *Tx) store(s *Snapshot, doc *tfstate.Document) (storage, error) {
 	st := storage{seq: s.seq, sha256: s.SHA256, novel: s.Size}
-	base, deltas, err := tx.planAgainstTip(s.State, doc, &st)
-	if err != nil {
+	tip, base, err := tx.archive.tip(tx.ctx, tx.sql, s.State)
+	// Damage to what is stored must not stop us from recording what is new.
+	if err != nil && !errors.Is(err, ErrDamaged) {
 		return st, err
 	}
-	if err := tx.sql.QueryRowContext(tx.ctx, `SELECT coalesce(max(id), 0) + 1 FROM chunks`).Scan(&st.firstChunk); err != nil {
+	if err := tx.writeChunks(&st, doc, tip, base); err != nil {
 		return st, err
+	}
+	tx.archive.tips.stored(s.State.Location, st, doc)
+	return st, tx.exec(`UPDATE states SET tip = ? WHERE id = ?`, s.seq, s.State.id)
+}
+
+// writeChunks stores doc against another document, which may be nil, and notes in st how.
+func (tx *Tx) writeChunks(st *storage, doc *tfstate.Document, tip *storage, against *tfstate.Document) error {
+	base, deltas, err := planAgainst(tip, against, doc, st)
+	if err != nil {
+		return err
+	}
+	if err := tx.sql.QueryRowContext(tx.ctx, `SELECT coalesce(max(id), 0) + 1 FROM chunks`).Scan(&st.firstChunk); err != nil {
+		return err
 	}
 	st.chunks = len(deltas)
 	for done := 0; done < len(deltas); done += workers() {
@@ -70,28 +84,23 @@ func (tx *Tx) store(s *Snapshot, doc *tfstate.Document) (storage, error) {
 			return err
 		})
 		if err != nil {
-			return st, err
+			return err
 		}
 		for i, blob := range sealed {
 			if err := tx.spend(len(blob)); err != nil {
-				return st, err
+				return err
 			}
 			if err := tx.exec(`INSERT INTO chunks (id, sealed) VALUES (?, ?)`, st.firstChunk+int64(done+i), blob); err != nil {
-				return st, err
+				return err
 			}
 		}
 	}
-	tx.archive.tips.stored(s.State.Location, st, doc)
-	return st, tx.exec(`UPDATE states SET tip = ? WHERE id = ?`, s.seq, s.State.id)
+	return nil
 }
 
-// planAgainstTip plans a delta if that is within the limits, and else a full copy.
-func (tx *Tx) planAgainstTip(state State, doc *tfstate.Document, st *storage) ([]*tfstate.Piece, []delta, error) {
-	tip, base, err := tx.archive.tip(tx.ctx, tx.sql, state)
-	// Damage to what is stored must not stop us from recording what is new.
-	if err != nil && !errors.Is(err, ErrDamaged) {
-		return nil, nil, err
-	}
+// planAgainst plans a delta if there is a base and that is within the limits,
+// and else a full copy. tip says how the base is stored.
+func planAgainst(tip *storage, base, doc *tfstate.Document, st *storage) ([]*tfstate.Piece, []delta, error) {
 	if base != nil && tip.depth < maxDepth {
 		deltas, literal := plan(doc, base), int64(0)
 		for _, d := range deltas {
@@ -99,7 +108,7 @@ func (tx *Tx) planAgainstTip(state State, doc *tfstate.Document, st *storage) ([
 		}
 		modelled := slices.ContainsFunc(deltas, func(d delta) bool { return d.model > 0 })
 		if replay := tip.replay + literal; replay <= maxReplay(doc.Size()) && (modelled || literal < doc.Size()) {
-			st.base, st.depth, st.replay, st.novel = state.tip, tip.depth+1, replay, literal
+			st.base, st.depth, st.replay, st.novel = sql.NullInt64{Int64: tip.seq, Valid: true}, tip.depth+1, replay, literal
 			return base.Pieces(), deltas, checkPlan(doc, deltas, base.Pieces())
 		}
 	}

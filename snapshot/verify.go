@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"crypto/hmac"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 type VerifyOptions struct {
 	Quick    bool                    // check the structure and the journal, but decode nothing
 	Progress func(done, total int64) // in bytes; may be nil
+	Anchor   *Head                   // an earlier head, which the journal must still lead through
 }
 
 // Verification is the result of Verify.
@@ -37,6 +39,8 @@ func (a *Archive) Verify(ctx context.Context, opts VerifyOptions) (*Verification
 		checks := []func() error{
 			func() error { return v.checkDatabase(ctx, q) },
 			func() error { return v.checkJournal(ctx, a, q) },
+			func() error { return v.checkRemovals(ctx, a, q) },
+			func() error { return v.checkAnchor(ctx, q, opts.Anchor) },
 		}
 		if !opts.Quick {
 			checks = append(checks, func() error { return v.checkContents(ctx, a, q, opts.Progress) })
@@ -102,7 +106,6 @@ func (v *Verification) checkJournal(ctx context.Context, a *Archive, q querier) 
 	err := inBatches(ctx, q,
 		func(last *Snapshot) (string, []any) { return `WHERE s.seq > ? ORDER BY s.seq`, []any{last.seq} },
 		func(batch []Snapshot) error {
-			v.Snapshots += len(batch)
 			return checkUpTo(batch[len(batch)-1].seq, batch)
 		})
 	if err == nil {
@@ -136,8 +139,47 @@ func (v *Verification) checkEntry(k keys, previous Head, e entry, s *Snapshot) {
 	}
 }
 
+// checkRemovals tells what was pruned or purged from what has been made to look so.
+func (v *Verification) checkRemovals(ctx context.Context, a *Archive, q querier) error {
+	var (
+		s       Snapshot
+		warrant []byte
+	)
+	err := each(ctx, q, func(rows *sql.Rows) error {
+		if err := rows.Scan(&s.seq, &s.ID, &s.Removed, &warrant); err != nil {
+			return fmt.Errorf("%w: %w", ErrDamaged, err)
+		}
+		if !hmac.Equal(warrant, a.keys.warrant(s.seq, s.Removed)) {
+			v.damaged("snapshot %s is marked as removed, but neither prune nor purge did that", s.ID)
+		}
+		return nil
+	}, `SELECT seq, id, removed, warrant FROM snapshots WHERE removed != '' ORDER BY seq`)
+	if err != nil {
+		return err
+	}
+	left, err := first(ctx, q, column[int], `SELECT count(DISTINCT id) FROM snapshots WHERE removed = ''`)
+	v.Snapshots = deref(left)
+	return err
+}
+
+// checkAnchor rests on checkJournal: an entry's hash covers all before it.
+func (v *Verification) checkAnchor(ctx context.Context, q querier, anchor *Head) error {
+	if anchor == nil || *anchor == (Head{}) {
+		return nil
+	}
+	switch e, err := first(ctx, q, (*entry).fields, selectEntries+`WHERE seq = ?`, anchor.Seq); {
+	case err != nil:
+		return err
+	case e == nil:
+		v.damaged("the journal has no entry %d, which the anchor names: this is an older copy of the archive, or another archive", anchor.Seq)
+	case e.Head != *anchor:
+		v.damaged("journal entry %d is not the anchor's: the history up to it has been rewritten, or this is another archive", anchor.Seq)
+	}
+	return nil
+}
+
 func (v *Verification) checkContents(ctx context.Context, a *Archive, q querier, progress func(done, total int64)) error {
-	total, err := first(ctx, q, column[float64], `SELECT total(size) FROM snapshots`)
+	total, err := first(ctx, q, column[float64], `SELECT total(size) FROM snapshots WHERE removed = ''`)
 	if err != nil {
 		return err
 	}
@@ -152,7 +194,7 @@ func (v *Verification) checkContents(ctx context.Context, a *Archive, q querier,
 		hashing.SetLimit(workers())
 		for i := range batch {
 			s := &batch[i]
-			if !s.HasContent() {
+			if !s.HasContent() || s.Removed != "" {
 				continue
 			}
 			doc, err := reader.Skim(ctx, s)

@@ -161,19 +161,9 @@ func (r *Recorder) flush() {
 // add queues a version, together with whatever else must commit with it.
 func (r *Recorder) add(v snapshot.Version, also func(*snapshot.Tx) error, finish func(*snapshot.Snapshot, error)) {
 	var (
-		s      *snapshot.Snapshot
-		isNew  bool
-		weight int64
+		s     *snapshot.Snapshot
+		isNew bool
 	)
-	if v.Document != nil {
-		// Marked pieces are shared with an earlier version, and cost only a pointer.
-		for _, p := range v.Document.Pieces() {
-			if weight += 8; p.Mark() == 0 {
-				weight += int64(len(p.Text()))
-			}
-		}
-		secret.Mark(v.Document)
-	}
 	apply := func(tx *snapshot.Tx) (err error) {
 		s, isNew, err = tx.Add(v)
 		return err
@@ -184,7 +174,7 @@ func (r *Recorder) add(v snapshot.Version, also func(*snapshot.Tx) error, finish
 		}
 	}
 	j := job{
-		weight: weight,
+		weight: prepare(v.Document),
 		apply: func(tx *snapshot.Tx) error {
 			if err := apply(tx); err != nil || also == nil {
 				return err
@@ -202,4 +192,19 @@ func (r *Recorder) add(v snapshot.Version, also func(*snapshot.Tx) error, finish
 		j.keep = &keepsake{v.Location, v.SHA256, rowBytes + v.Document.Size(), apply, announce}
 	}
 	r.submit(j)
+}
+
+// prepare marks a document, which may be nil, and returns its weight in the queue.
+func prepare(doc *tfstate.Document) (weight int64) {
+	if doc == nil {
+		return 0
+	}
+	// Marked pieces are shared with an earlier version, and cost only a pointer.
+	for _, p := range doc.Pieces() {
+		if weight += 8; p.Mark() == 0 {
+			weight += int64(len(p.Text()))
+		}
+	}
+	secret.Mark(doc)
+	return weight
 }

@@ -42,6 +42,7 @@ type Config struct {
 	Webhooks       []Webhook
 	Listen         string // for /healthz and /metrics; empty for nowhere
 	Mirror         Mirror
+	Retention      Retention
 
 	serviceKey string
 }

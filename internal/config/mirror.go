@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"unicode"
@@ -89,7 +90,7 @@ func ParseMirrorURL(url string) (string, error) {
 func ParseRecipients(keys []string) ([]age.Recipient, error) {
 	var recipients []age.Recipient
 	for _, key := range keys {
-		parsed, err := age.ParseRecipients(strings.NewReader(strings.TrimSpace(key)))
+		parsed, err := age.ParseRecipients(strings.NewReader(strings.TrimSpace(key))) //nolint:staticcheck // Teams bring the X25519 keys that they have.
 		switch {
 		case strings.Contains(strings.ToUpper(key), "AGE-SECRET-KEY-"):
 			return nil, errors.New("that is an identity, which must stay off the runners; give its public recipient, age1…")
@@ -97,6 +98,9 @@ func ParseRecipients(keys []string) ([]age.Recipient, error) {
 			return nil, errors.New("a recipient is an age public key, age1…; `tfblackbox mirror keygen -o FILE` makes one")
 		}
 		recipients = append(recipients, parsed...)
+	}
+	if _, err := age.Encrypt(io.Discard, recipients...); err != nil && len(recipients) > 0 {
+		return nil, errors.New("age cannot encrypt to post-quantum recipients (age1pq1…) and others at once; give only one kind")
 	}
 	return recipients, nil
 }

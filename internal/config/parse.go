@@ -22,17 +22,18 @@ import (
 // Settings that need checking are attributes here, so that an error can point
 // at their line.
 type fileSyntax struct {
-	Archive        string          `hcl:"archive,optional"`
-	KeyFile        string          `hcl:"key_file,optional"`
-	PassphraseFile string          `hcl:"passphrase_file,optional"`
-	MaxStateSize   *hcl.Attribute  `hcl:"max_state_size"`
-	MinFreeSpace   *hcl.Attribute  `hcl:"min_free_space"`
-	StaleLock      *hcl.Attribute  `hcl:"stale_lock_after"`
-	Sources        []sourceSyntax  `hcl:"source,block"`
-	Ignores        []ignoreSyntax  `hcl:"ignore,block"`
-	Webhooks       []webhookSyntax `hcl:"webhook,block"`
-	Health         *healthSyntax   `hcl:"health,block"`
-	Mirror         *mirrorSyntax   `hcl:"mirror,block"`
+	Archive        string           `hcl:"archive,optional"`
+	KeyFile        string           `hcl:"key_file,optional"`
+	PassphraseFile string           `hcl:"passphrase_file,optional"`
+	MaxStateSize   *hcl.Attribute   `hcl:"max_state_size"`
+	MinFreeSpace   *hcl.Attribute   `hcl:"min_free_space"`
+	StaleLock      *hcl.Attribute   `hcl:"stale_lock_after"`
+	Sources        []sourceSyntax   `hcl:"source,block"`
+	Ignores        []ignoreSyntax   `hcl:"ignore,block"`
+	Webhooks       []webhookSyntax  `hcl:"webhook,block"`
+	Health         *healthSyntax    `hcl:"health,block"`
+	Mirror         *mirrorSyntax    `hcl:"mirror,block"`
+	Retention      *retentionSyntax `hcl:"retention,block"`
 }
 
 type sourceSyntax struct {
@@ -91,7 +92,7 @@ func parse(path string, text []byte) (*Config, error) {
 		MinFreeSpace: setting(p, f.MinFreeSpace, parseSize),
 		StaleLock:    setting(p, f.StaleLock, parseInterval),
 	}
-	c.Mirror = p.mirror(f.Mirror)
+	c.Mirror, c.Retention = p.mirror(f.Mirror), p.retention(f.Retention)
 	c.Ignores = p.ignores(f.Ignores)
 	c.Webhooks, c.Listen = p.webhooks(f.Webhooks), p.health(f.Health)
 	for _, s := range f.Sources {

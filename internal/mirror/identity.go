@@ -14,8 +14,9 @@ import (
 )
 
 // NewIdentity writes an identity to a new file, and returns its public recipient.
+// It is post-quantum: packs may outlast X25519, and so may the secrets in them.
 func NewIdentity(path string) (recipient string, err error) {
-	identity, err := age.GenerateX25519Identity()
+	identity, err := age.GenerateHybridIdentity()
 	if err != nil {
 		return "", err
 	}

@@ -30,7 +30,11 @@ func (m *Mirror) Push(ctx context.Context, archive *snapshot.Archive) (pushed Pu
 	var damage []error
 	for err == nil {
 		var out *snapshot.Outgoing
-		if out, err = archive.Outgoing(ctx, cursor, quota); err != nil || out.Len() == 0 {
+		if out, err = archive.Outgoing(ctx, cursor, quota); err != nil || out.Next == cursor {
+			break
+		}
+		if out.Len() == 0 { // Only what was pulled or removed. The next push need not pass over it again.
+			err = archive.Write(ctx, func(tx *snapshot.Tx) error { return tx.PutCursor(m.target, out.Next) })
 			break
 		}
 		cursor = out.Next
@@ -105,7 +109,7 @@ func (p *parcel) fill(ctx context.Context, archive *snapshot.Archive, out *snaps
 	if err != nil {
 		return err
 	}
-	e, err := newEncoder(sealed, header{Name: p.name, Origin: archive.Origin(), Created: time.Now(), FingerprintKey: out.FingerprintKey})
+	e, err := newEncoder(sealed, header{Name: p.name, Origin: archive.Origin(), FingerprintKey: out.FingerprintKey})
 	if err != nil {
 		return err
 	}
@@ -125,6 +129,8 @@ func (p *parcel) fill(ctx context.Context, archive *snapshot.Archive, out *snaps
 		if s.HasContent() {
 			if content, err = reader.Read(ctx, &s.Snapshot); errors.Is(err, snapshot.ErrDamaged) {
 				p.damage = append(p.damage, err)
+				continue
+			} else if errors.Is(err, snapshot.ErrRemoved) { // just now
 				continue
 			} else if err != nil {
 				return err

@@ -127,6 +127,7 @@ func (p *Plan) secure(ctx context.Context, source *capture.Source) (*snapshot.Sn
 	if err != nil && now.Document != nil {
 		return nil, fmt.Errorf("record its history: %w", err)
 	}
+	now.Insist = true
 	before, err := r.Recorder.Store(now)
 	if err == nil {
 		p.past, err = r.Archive.HistoryAt(ctx, p.To.Location)

@@ -50,7 +50,7 @@ func unfinished(h *snapshot.History, journal []snapshot.Event) *snapshot.Event {
 	var touching []snapshot.Event
 	for _, e := range journal {
 		switch n := len(touching); {
-		case e.State != h.State.String():
+		case e.State != h.State.String(), e.Origin != "":
 		case e.Action == snapshot.Restore:
 			touching = append(touching, e)
 		case e.Action == snapshot.RestoreFailed && e.Detail == nothingWritten && n > 0 && touching[n-1].SHA256 == e.SHA256:

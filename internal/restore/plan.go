@@ -191,7 +191,7 @@ func (p *Plan) nextSerial() int64 {
 		return p.From.Serial
 	}
 	highest := p.Current.Serial
-	for _, s := range p.past.Snapshots {
+	for _, s := range p.past.Entries {
 		highest = max(highest, s.Serial)
 	}
 	if p.base == nil {

@@ -44,7 +44,7 @@ func (m *Mask) encodedIn(s *scanner, run string) bool {
 	decoded, complete := s.decode(run)
 	s.layers++
 	defer func() { s.layers-- }()
-	return !complete || decoded != "" && len(m.known(s, decoded)) > 0
+	return !complete && !s.literal || decoded != "" && len(m.known(s, decoded)) > 0
 }
 
 // unescaped finds the values in text as it is and with its escapes undone.

@@ -85,6 +85,15 @@ func (m *Mask) Add(hits Hits) {
 // known value, be it plain, escaped, encoded or hashed.
 func (m *Mask) Hides(text string) bool { return len(m.find(text)) > 0 }
 
+// Knows reports whether text holds a known value, in any disguise. Unlike Hides,
+// it does not take what it cannot decode for one.
+func (m *Mask) Knows(text string) bool {
+	s := newScanner(len(text))
+	defer s.finish()
+	s.literal = true
+	return len(m.known(s, text)) > 0
+}
+
 // Redact replaces each secret part of text with Redacted.
 func (m *Mask) Redact(text string) string {
 	spans := m.find(text)

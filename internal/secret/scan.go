@@ -80,6 +80,7 @@ type scanner struct {
 	path  Path
 	nodes tree
 
+	literal    bool // what cannot be decoded does not count as a match
 	layers     int
 	inflatable int // bytes left for gzip to yield
 	matchable  int // bytes left for regular expressions to read

@@ -19,7 +19,7 @@ import (
 // once. If a version arrives late, or is removed, it starts again.
 type Dossier struct {
 	// Hidden is the secret values of the clear versions. Those of encrypted ones
-	// stay under their own key.
+	// stay under their own key. It outlasts a new start: see Bequest.
 	Hidden []string `json:"hidden"`
 
 	Read   int         `json:"read"` // how many snapshots, from the oldest
@@ -85,7 +85,7 @@ func (t *Timeline) Amend(ctx context.Context, h *snapshot.History) (*Amendment, 
 	}
 	d, a := decodeDossier(stored.Body), &Amendment{state: h.State, stored: stored}
 	if a.holdings.Anew = !continues(h, d.Read, d.Last) || d.Sealed && t.keys.HasPassphrase(); a.holdings.Anew {
-		d = new(Dossier)
+		d = &Dossier{Hidden: d.Hidden}
 	} else if d.Read == len(h.Snapshots) {
 		return nil, nil //nolint:nilnil // Nothing to amend.
 	}
@@ -93,7 +93,7 @@ func (t *Timeline) Amend(ctx context.Context, h *snapshot.History) (*Amendment, 
 	if base := h.ByID(d.Base); base != nil {
 		reader := t.archive.NewReader()
 		if previous, err = t.read(ctx, reader, base, false); err != nil { // as when the passphrase is not at hand
-			d, previous, a.holdings.Anew = new(Dossier), Nothing(), true
+			d, previous, a.holdings.Anew = &Dossier{Hidden: d.Hidden}, Nothing(), true
 		}
 	}
 	c, unread := NewCensus(d, t.archive.Fingerprint, t.archive.ObjectKeys()), h.Snapshots[d.Read:]

@@ -30,6 +30,12 @@ func (l Logged) Notes() string {
 	if s.Via == snapshot.ViaBackup {
 		notes = append(notes, "from a backup file")
 	}
+	if s.Origin != "" {
+		notes = append(notes, "pulled from "+string(s.Origin))
+	}
+	if s.Detached {
+		notes = append(notes, "follows removed versions")
+	}
 	if s.Restore != nil {
 		notes = append(notes, strings.TrimSpace(fmt.Sprintf("restored %s %s", s.Restore.Snapshots[0], s.Restore.Detail)))
 	}

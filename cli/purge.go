@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfblackbox/tfblackbox/audit"
+	"github.com/tfblackbox/tfblackbox/internal/retention"
+	"github.com/tfblackbox/tfblackbox/internal/terminal"
+	"github.com/tfblackbox/tfblackbox/internal/timeline"
+	"github.com/tfblackbox/tfblackbox/snapshot"
+)
+
+type purgeOptions struct {
+	secret, dryRun, yes bool
+	reason              string
+}
+
+var secretID = regexp.MustCompile(`^s-[0-9a-f]{16}$`)
+
+func (a *app) purgeCommand() *cobra.Command {
+	var opts purgeOptions
+	cmd := &cobra.Command{
+		Use:   "purge (REV... | SECRET_ID | --secret)",
+		Short: "Erase snapshots, or all that hold a secret, for good",
+		Long: `Erase snapshots from the archive's database and its write-ahead log: those that
+you name, or all that hold a secret. Give the secret by its id from an audit
+(s-…), or with --secret on standard input.
+
+It changes neither the backend nor a mirror, and lists the packs that still hold
+them. The exit code is 1 if some snapshot could not be searched for the secret.`,
+		Example: `  tfblackbox purge prod@12
+  tfblackbox purge --secret --yes <leaked.txt`,
+		Args:              cobra.ArbitraryArgs,
+		ValidArgsFunction: a.completeStates,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if opts.secret == (len(args) > 0) || len(args) > 1 && slices.ContainsFunc(args, secretID.MatchString) {
+				return usageError(cmd, errors.New("give revisions, or one secret's id, or --secret with the value on standard input"))
+			}
+			return a.purge(cmd.Context(), opts, args)
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&opts.secret, "secret", false, "read a secret from standard input, and erase every snapshot that holds it")
+	flags.StringVar(&opts.reason, "reason", "", "`text` for the journal")
+	flags.BoolVar(&opts.dryRun, "dry-run", false, "show what would go, and erase nothing")
+	flags.BoolVarP(&opts.yes, "yes", "y", false, "do not ask for confirmation")
+	return a.withJSON(cmd)
+}
+
+type purgeReport struct {
+	removalReport
+
+	Secret     string             `json:"secret,omitempty"` // its id
+	Packs      []string           `json:"packs"`            // that still hold them
+	Unsearched []timeline.Skipped `json:"unsearched"`
+}
+
+func (a *app) purge(ctx context.Context, opts purgeOptions, args []string) error {
+	if a.json && !opts.yes && !opts.dryRun {
+		return errors.New("--json shows no preview to confirm; add --dry-run or --yes")
+	}
+	auditor, err := a.remover(ctx)
+	if err != nil {
+		return err
+	}
+	plan, report, err := a.planPurge(ctx, args)
+	if err != nil {
+		return err
+	}
+	if !a.json {
+		if err := a.printPurge(ctx, auditor, plan); err != nil {
+			return err
+		}
+	}
+	if !opts.dryRun {
+		if err := a.erase(ctx, auditor, plan, opts, report.Secret); err != nil {
+			return err
+		}
+		report.Removed = len(plan) > 0
+	}
+	// Only now, as one may have been pushed while we asked.
+	packs, err := a.archive.PacksHolding(ctx, plan.Snapshots())
+	if err != nil {
+		return err
+	}
+	for _, pack := range packs {
+		report.Packs = append(report.Packs, pack.String())
+	}
+	if a.json {
+		err = a.out.JSON(report)
+	} else if len(plan) > 0 {
+		a.printPurged(report)
+	}
+	for _, skipped := range report.Unsearched {
+		err = errors.Join(err, fmt.Errorf("the secret may remain, as %s", skipped))
+	}
+	return err
+}
+
+func (a *app) planPurge(ctx context.Context, args []string) (plan retention.Plan, report purgeReport, err error) {
+	t, err := a.timeline()
+	if err != nil {
+		return nil, report, err
+	}
+	var secret string
+	var chosen []*snapshot.Snapshot
+	switch {
+	case len(args) == 0:
+		secret, err = a.readSecret()
+	case secretID.MatchString(args[0]):
+		secret, err = t.Secret(ctx, args[0])
+	default:
+		chosen, err = a.revisions(ctx, args)
+	}
+	switch {
+	case err != nil:
+	case chosen != nil:
+		plan, err = retention.Chosen(ctx, a.archive, chosen)
+	default:
+		report.Secret = a.archive.Fingerprint(secret)
+		plan, err = retention.Holding(ctx, a.archive, t, secret)
+	}
+	report.removalReport, report.Packs, report.Unsearched = newRemovalReport(plan), []string{}, t.Skipped()
+	return plan, report, err
+}
+
+// revisions passes over those that have been removed already.
+func (a *app) revisions(ctx context.Context, texts []string) ([]*snapshot.Snapshot, error) {
+	snapshots := []*snapshot.Snapshot{}
+	for _, text := range texts {
+		switch _, s, err := a.revision(ctx, text); {
+		case errors.Is(err, snapshot.ErrRemoved):
+			a.notef("note: %s", err)
+		case err != nil:
+			return nil, err
+		default:
+			snapshots = append(snapshots, s)
+		}
+	}
+	return snapshots, nil
+}
+
+// erase compacts the archive even for an empty plan, which finishes a purge that broke off.
+func (a *app) erase(ctx context.Context, auditor *audit.Auditor, plan retention.Plan, opts purgeOptions, secret string) error {
+	if err := a.confirm(ctx, opts.yes || len(plan) == 0, "Erase "+count(len(plan.Snapshots()), "snapshot")+" for good?"); err != nil {
+		return err
+	}
+	err := plan.Apply(ctx, auditor, snapshot.Event{Action: snapshot.Purge, Detail: opts.reason, Finding: secret})
+	if err == nil {
+		err = a.archive.Compact(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("the archive's files may still have traces of them: %w; purge the same ids or secret again", err)
+	}
+	return nil
+}
+
+func (a *app) printPurge(ctx context.Context, auditor *audit.Auditor, plan retention.Plan) error {
+	if len(plan) == 0 {
+		a.out.Linef("Nothing to purge.")
+		return nil
+	}
+	evidence, err := auditor.Evidence(ctx)
+	table, latest := terminal.NewTable("SNAPSHOT", "WRITTEN", "SERIAL", "STATE", "NOTE"), 0
+	for _, r := range plan {
+		for _, s := range r.Snapshots {
+			var note terminal.Styled
+			if s == r.History.Entries[len(r.History.Entries)-1] {
+				note, latest = terminal.Red.Of("the latest"), latest+1
+			} else if evidence[s.ID] {
+				note = terminal.Yellow.Of("evidence of a finding")
+			}
+			table.Row(terminal.Yellow.Of(s.ID), when(s.Written), s.SerialText(), s.State, note)
+		}
+	}
+	if a.section(table); latest > 0 {
+		a.out.Linef("\n%s this leaves %s without a copy of the current version. The next version will be recorded, whatever it holds.",
+			terminal.Yellow.Of("Warning:"), count(latest, "state"))
+	}
+	return err
+}
+
+func (a *app) printPurged(report purgeReport) {
+	if report.Removed {
+		a.out.Linef("\nErased %s. The backend's own versions and backup files are as they were.", count(len(report.Snapshots), "snapshot"))
+	} else {
+		a.out.Linef("\nThis was a dry run. Nothing was erased.")
+	}
+	if len(report.Packs) > 0 {
+		a.out.Linef("\nThese mirror packs still hold them, beside other history:")
+		for _, pack := range report.Packs {
+			a.out.Linef("  %s", pack)
+		}
+	}
+}
