@@ -144,7 +144,7 @@ func (a *app) mirrorPull(ctx context.Context, identity, url string) error {
 	case a.json:
 		err = errors.Join(err, a.out.JSON(pulled))
 	case pulled.Packs > 0 || pulled.Snapshots > 0:
-		a.out.Linef("pulled %s from %s", count(pulled.Snapshots, "new snapshot"), count(pulled.Packs, "pack"))
+		a.out.Linef("pulled %s from %s", count(pulled.Snapshots, "snapshot"), count(pulled.Packs, "pack"))
 	case err == nil && len(pulled.Problems) == 0:
 		a.notef("nothing new to pull; the mirror has %s", count(pulled.Known, "pack"))
 	}
