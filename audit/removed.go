@@ -8,11 +8,11 @@ import (
 
 // withdrawSpurious takes out of a verdict what the rules raise only because
 // snapshots have been pruned or purged, and returns the rows that remember those.
-// They are the findings that opened when nothing else had happened.
+// They are the findings that came up when nothing else had happened.
 func (p *pass) withdrawSpurious(d snapshot.Due, old []Finding, v *verdict) (rows []snapshot.Finding) {
-	wasOpen, wasSpurious := map[string]bool{}, map[string]bool{}
+	was, wasSpurious := map[string]Status{}, map[string]bool{}
 	for _, f := range old {
-		wasOpen[f.ID] = f.Status == Open
+		was[f.ID] = f.Status
 	}
 	for _, f := range keep(p, p.Archive.Findings)(p.ctx, snapshot.FindingFilter{Subject: d.Subject, Spurious: true, Brief: true}) {
 		wasSpurious[f.ID] = true
@@ -21,7 +21,8 @@ func (p *pass) withdrawSpurious(d snapshot.Due, old []Finding, v *verdict) (rows
 		rule, _ := f.Rule.Describe()
 		// A new version shows how things really stand.
 		lasts := wasSpurious[f.ID] && (!rule.passing || !d.Changed)
-		spurious := f.Status == Open && rule.Topic != OnSecrets && (lasts || d.Removal && !wasOpen[f.ID])
+		raised := was[f.ID] == "" || was[f.ID] == Resolved && f.Status == Open
+		spurious := rule.Topic != OnSecrets && (lasts || d.Removal && raised)
 		if spurious {
 			rows = append(rows, snapshot.Finding{ID: f.ID, Rule: string(f.Rule), Spurious: true})
 		}
