@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -20,7 +21,11 @@ const (
 
 // bucketCopy compares the first copy of a versioned bucket with the least that
 // any copy must do: list the versions and download them.
-func bucketCopy(ctx context.Context, f *fixture) (_ comparison, err error) {
+func bucketCopy(delay time.Duration) measurement {
+	return func(ctx context.Context, f *fixture) (comparison, error) { return copyBucket(ctx, f, delay) }
+}
+
+func copyBucket(ctx context.Context, f *fixture, delay time.Duration) (_ comparison, err error) {
 	server, err := f.StartMinIO(ctx)
 	if err != nil {
 		return comparison{}, err
@@ -30,6 +35,11 @@ func bucketCopy(ctx context.Context, f *fixture) (_ comparison, err error) {
 		return comparison{}, err
 	}
 
+	if delay > 0 {
+		var stop func()
+		server, stop = distant(server, delay)
+		defer stop()
+	}
 	download, err := median(func() (elapsed, error) {
 		return stopwatch(func() error { return downloadVersions(ctx, server.Client) })
 	})

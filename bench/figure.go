@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // figure is a measured amount. Less is always better.
@@ -31,6 +33,11 @@ func (e elapsed) String() string {
 	return fmt.Sprintf("%.2f s", seconds)
 }
 
+// short is for a table in milliseconds.
+func (e elapsed) short() string {
+	return humanize.Comma(time.Duration(e).Round(time.Millisecond).Milliseconds())
+}
+
 func (s byteSize) String() string { return fmt.Sprintf("%.2f MB", s.amount()/megabyte.amount()) }
 
 func (s share) String() string { return fmt.Sprintf("%.2f%%", 100*s.amount()) }
@@ -53,7 +60,7 @@ func (r ratio) String() string {
 	case r < 1:
 		return fmt.Sprintf("%.1f× less", 1/float64(r))
 	default:
-		return fmt.Sprintf("%.1f× more", float64(r))
+		return fmt.Sprintf("%.2f× as much", float64(r))
 	}
 }
 

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/tfblackbox/tfblackbox/bench/workload"
 )
 
-// The workloads: four histories, a tree of small states, and a real apply.
+// The workloads: four histories, many small states, a real apply, and many directories.
 const (
 	small  = "small"
 	medium = "medium"
@@ -17,10 +18,11 @@ const (
 	large  = "large"
 	fleet  = "fleet"
 	apply  = "apply"
+	tree   = "tree"
 )
 
 var (
-	workloadNames = []string{small, medium, long, large, fleet, apply}
+	workloadNames = []string{small, medium, long, large, fleet, apply, tree}
 
 	specs = map[string]workload.Spec{
 		small: workload.Small, medium: workload.Medium, long: workload.Long, large: workload.Large, fleet: workload.Small,
@@ -28,13 +30,25 @@ var (
 )
 
 func (o options) spec(name string) workload.Spec {
+	if i := slices.IndexFunc(workload.Unusual, func(s workload.Spec) bool { return s.Name == name }); i >= 0 {
+		return workload.Unusual[i]
+	}
 	spec := specs[name]
 	spec.Compact = o.compact
 	return spec
 }
 
+// generatedNames returns the workloads that are made of states.
+func generatedNames() []string {
+	names := []string{small, medium, long, large, fleet}
+	for _, spec := range workload.Unusual {
+		names = append(names, spec.Name)
+	}
+	return names
+}
+
 func generate(opts options, name, dir string) error {
-	if err := checkNames("workload", []string{name}, []string{small, medium, long, large, fleet}); err != nil {
+	if err := checkNames("workload", []string{name}, generatedNames()); err != nil {
 		return err
 	}
 	if name == fleet {

@@ -2,6 +2,7 @@
 // and prints a Markdown table.
 //
 //	go run ./bench [flags]
+//	go run ./bench [flags] everything [WORKLOAD...]
 //	go run ./bench [flags] generate WORKLOAD DIR
 package main
 
@@ -56,7 +57,7 @@ func newCommand() *cobra.Command {
 			); err != nil {
 				return err
 			}
-			return runSuite(cmd.Context(), opts, cmd.OutOrStdout())
+			return inScratch(cmd.Context(), opts, cmd.OutOrStdout(), runSuite)
 		},
 	}
 	cmd.PersistentFlags().Uint64Var(&opts.seed, "seed", 1, "seed of the generated states")
@@ -65,11 +66,22 @@ func newCommand() *cobra.Command {
 	flags.StringSliceVar(&opts.rows, "rows", rowNames(), "rows to measure")
 	flags.StringSliceVar(&opts.workloads, "workloads", workloadNames, "workloads to measure them on")
 	flags.BoolVar(&opts.slow, "slow", false, "include peers that take many minutes")
-	flags.StringVar(&opts.binary, "binary", "", "measure this tfblackbox rather than build one")
-	flags.IntVar(&opts.fleetSize, "fleet-size", workload.FleetSize, "states in the fleet")
+	cmd.PersistentFlags().StringVar(&opts.binary, "binary", "", "measure this tfblackbox rather than build one")
+	cmd.PersistentFlags().IntVar(&opts.fleetSize, "fleet-size", workload.FleetSize, "states in the fleet")
 	flags.DurationVar(&opts.idle, "idle", time.Minute, "how long to observe an idle daemon")
 
 	cmd.AddCommand(&cobra.Command{
+		Use:       "everything [WORKLOAD...]",
+		Short:     "Time every command and page, on the usual workloads and on unusual ones",
+		Args:      cobra.OnlyValidArgs,
+		ValidArgs: generatedNames(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if opts.workloads = args; len(args) == 0 {
+				opts.workloads = generatedNames()
+			}
+			return inScratch(cmd.Context(), opts, cmd.OutOrStdout(), runMatrix)
+		},
+	}, &cobra.Command{
 		Use:   "generate WORKLOAD DIR",
 		Short: "Write a history as numbered files, or the fleet as a tree",
 		Args:  cobra.ExactArgs(2),

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"slices"
+	"time"
 )
 
 // row is one measurement. To add one, write its function and list it below.
@@ -54,9 +55,12 @@ var rows = []row{
 	{name: "restore", peer: "terraform state push", needs: []string{"terraform"}, measure: restoreTime, goals: goals{small: noGoal, large: 1.0 / 2}},
 	{name: "record-memory", peer: "4× state + 60 MB", needs: []string{"time"}, measure: recordMemory, goals: withinLimit},
 	{name: "export-memory", peer: "4× state + 60 MB", needs: []string{"time"}, measure: exportMemory, goals: withinLimit},
-	{name: "bucket-copy", peer: "download only", needs: []string{"minio"}, measure: bucketCopy, goals: goals{small: 1.5, medium: 1.5}},
+	{name: "bucket-copy", peer: "download only", needs: []string{"minio"}, measure: bucketCopy(0), goals: goals{small: 1.5, medium: 1.5}},
+	{name: "bucket-copy-50ms", peer: "download only", needs: []string{"minio"}, measure: bucketCopy(50 * time.Millisecond), goals: goals{small: 1.5, medium: 1.5}},
 	{name: "write-p99", peer: "limit", measure: writeLatency, goals: goals{small: noGoal, medium: 1}},
 	{name: "serials-missed", peer: "limit", needs: []string{"terraform"}, measure: serialsMissed, goals: goals{apply: 1}},
+	{name: "apply-time", peer: "unwatched", needs: []string{"terraform"}, measure: applyOverhead, goals: goals{apply: 1.05}},
+	{name: "tree-scan", peer: "find", needs: []string{"find"}, measure: treeScan, goals: goals{tree: noGoal}},
 	{name: "idle-memory", peer: "limit", measure: idleMemory, goals: goals{fleet: 1}},
 	{name: "idle-cpu", peer: "limit", measure: idleCPU, goals: goals{fleet: 1}},
 	{name: "mirror-push", measure: mirrorPush, goals: goals{fleet: noGoal}},

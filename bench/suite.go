@@ -17,9 +17,8 @@ import (
 // rowTimeout keeps a hung command from holding up the other rows for ever.
 const rowTimeout = time.Hour
 
-// runSuite prints each line as soon as it is measured. A missed goal is a
-// result; a row that could not be measured is an error, once all have run.
-func runSuite(ctx context.Context, opts options, out io.Writer) (err error) {
+// inScratch runs work with a directory of its own, and a binary to measure.
+func inScratch(ctx context.Context, opts options, out io.Writer, work func(context.Context, options, string, io.Writer) error) (err error) {
 	dir, err := os.MkdirTemp("", "tfblackbox-bench")
 	if err != nil {
 		return err
@@ -34,7 +33,12 @@ func runSuite(ctx context.Context, opts options, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
+	return work(ctx, opts, dir, out)
+}
 
+// runSuite prints each line as soon as it is measured. A missed goal is a
+// result; a row that could not be measured is an error, once all have run.
+func runSuite(ctx context.Context, opts options, dir string, out io.Writer) error {
 	report := &table{out: out}
 	if err := report.printHeader(); err != nil {
 		return err

@@ -124,10 +124,10 @@ func (d dialect) encode(value any, margin string) []byte {
 
 func encode(value any) []byte { return must(json.Marshal(value)) }
 
-// must is safe here because this package builds only values that JSON can hold.
-func must(encoded []byte, err error) []byte {
+// must is safe here because this package builds only values that are valid.
+func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}
-	return encoded
+	return value
 }

@@ -14,6 +14,7 @@ type Spec struct {
 	Instances int  // managed instances in the first state; later ones grow slowly
 	Serials   int  // states in the history, numbered from 1
 	Compact   bool // one line, as OpenTofu writes, rather than indented, as Terraform does
+	Shape     Shape
 }
 
 // The standard histories.
@@ -24,6 +25,16 @@ var (
 	Large  = Spec{Name: "large", Instances: 20000, Serials: 20}
 )
 
+// Unusual is histories that the design was not made for.
+var Unusual = []Spec{
+	{Name: "one-line", Instances: 2000, Serials: 200, Compact: true},
+	{Name: "encrypted", Instances: 500, Serials: 20, Compact: true, Shape: Encrypted},
+	{Name: "wide", Instances: 50000, Serials: 5, Shape: OneResource},
+	{Name: "huge", Instances: 92000, Serials: 5},
+	{Name: "string", Instances: 50, Serials: 5, Shape: BigString},
+	{Name: "churn", Instances: 2000, Serials: 20, Shape: Churn},
+}
+
 // FleetSize is the number of states in the standard fleet.
 const FleetSize = 5000
 
@@ -31,12 +42,16 @@ const FleetSize = 5000
 // from the one before by one apply, and is the caller's to keep.
 func (s Spec) History(seed uint64) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		st := newStack(newDice(seed, 0), s.Instances)
+		st, next := s.stack(newDice(seed, 0))
 		for range s.Serials {
-			if !yield(st.render(s.Compact)) {
+			state := st.render(s.Compact)
+			if s.Shape == Encrypted {
+				state = st.encrypt(state)
+			}
+			if !yield(state) {
 				return
 			}
-			st.apply()
+			next()
 		}
 	}
 }

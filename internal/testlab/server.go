@@ -180,3 +180,8 @@ func newClient(endpoint string) *s3.Client {
 		}),
 	})
 }
+
+// Through returns the server as it is reached by way of a proxy.
+func (s *Server) Through(proxy string) *Server {
+	return &Server{Process: s.Process, Endpoint: proxy, Client: newClient(proxy)}
+}
