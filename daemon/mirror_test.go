@@ -34,7 +34,7 @@ func TestPusherCatchesUpAfterAnOutage(t *testing.T) {
 		return lag > 0
 	}
 	dir.Put(key, bt.State(1))
-	stop := serve(t, rig, nil, func(d *daemon.Daemon) { d.Mirror = pusher }, dir.Backend(""))
+	stop := serve(t, rig, daemon.NewHealth("test"), func(d *daemon.Daemon) { d.Mirror = pusher }, dir.Backend(""))
 	<-failed
 	dir.Put(key, bt.State(2))
 	rig.AwaitStory(dir.Name(key), "1 2")
