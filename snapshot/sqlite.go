@@ -18,7 +18,6 @@ var ErrDamaged = errors.New("the archive is damaged")
 // pragmas run on every connection. Unlike options in the data source name, a
 // wrong one here fails the test that reads them back.
 const pragmas = `
-	PRAGMA busy_timeout = 60000;
 	PRAGMA synchronous = FULL;
 	PRAGMA fullfsync = ON;
 	PRAGMA foreign_keys = ON;
@@ -29,7 +28,8 @@ const pragmas = `
 type connector struct{ dsn string }
 
 func connect(path, txLock string) *sql.DB {
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "mode=rw&_stmt_cache_size=64&_txlock=" + txLock}
+	// The driver reads the database before our pragmas run, and may have to wait even then.
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "mode=rw&_busy_timeout=60000&_stmt_cache_size=64&_txlock=" + txLock}
 	return sql.OpenDB(connector{dsn.String()})
 }
 
@@ -42,11 +42,16 @@ func (connector) Driver() driver.Driver {
 	}}
 }
 
-// classify marks SQLite's own reports of damage.
+var errBusy = errors.New("another process has been writing to the archive for over a minute; try again when it has finished")
+
+// classify marks SQLite's own reports of damage, and of a wait that ran out.
 func classify(err error) error {
-	var e sqlite3.Error
-	if errors.As(err, &e) && (e.Code == sqlite3.ErrCorrupt || e.Code == sqlite3.ErrNotADB) && !errors.Is(err, ErrDamaged) {
+	switch e, _ := errors.AsType[sqlite3.Error](err); {
+	case errors.Is(err, ErrDamaged), errors.Is(err, errBusy):
+	case e.Code == sqlite3.ErrCorrupt, e.Code == sqlite3.ErrNotADB:
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	case e.Code == sqlite3.ErrBusy:
+		return fmt.Errorf("%w: %w", err, errBusy)
 	}
 	return err
 }
@@ -120,9 +125,10 @@ func (n nanos) Scan(src any) error {
 	return nil
 }
 
+// unixNano saturates: a file or a lock can be dated outside the years 1678 to 2262.
 func unixNano(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
 	}
-	return t.UnixNano()
+	return int64(t.Sub(time.Unix(0, 0)))
 }
