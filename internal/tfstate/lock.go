@@ -32,9 +32,15 @@ func ParseLockInfo(data []byte) (LockInfo, bool) {
 		Operation: label(lock.Get("Operation")),
 		Who:       label(lock.Get("Who")),
 		Version:   label(lock.Get("Version")),
-		Created:   lock.Get("Created").Time(),
 	}
-	return info, info.ID != ""
+	if info.ID == "" {
+		return LockInfo{}, false
+	}
+	// Go reads times that it refuses to write, and one would fail a whole report.
+	if created := lock.Get("Created").Time().UTC(); created.Unix() > 0 && created.Year() < 9999 {
+		info.Created = created
+	}
+	return info, true
 }
 
 // JSON returns the lock file's content.
