@@ -209,6 +209,9 @@ func (c *stateCase) forked(s step) *incident {
 // for longer is judged by what it has written so far.
 const applyPause = 10 * time.Minute
 
+// claimTime is how long `run` has to claim a destroy that it announced.
+const claimTime = time.Minute
+
 func (c *stateCase) lost(s step) *incident {
 	had, _ := c.managed(s.good)
 	has, known := c.managed(s.Snapshot)
@@ -217,6 +220,10 @@ func (c *stateCase) lost(s step) *incident {
 	}
 	if end := s.Written.Add(applyPause); s.Snapshot == c.latest() && s.Lock != nil && s.Lock.Status == snapshot.LockHeld && c.now.Before(end) {
 		c.recheckAt(end) // It may be halfway through replacing them.
+		return nil
+	}
+	if end := s.Written.Add(claimTime); s.Job == nil && c.Announced.After(s.good.Written) && c.now.Before(end) {
+		c.recheckAt(end) // `run` is about to say whether it was its own.
 		return nil
 	}
 	i := newIncident(ResourcesLost, s, func(later *snapshot.Snapshot) bool {

@@ -15,6 +15,7 @@ type History struct {
 	Snapshots []*Snapshot // oldest first, deletions included
 	Entries   []*Snapshot // Snapshots, and in their places those that have been removed
 	Locks     []Lock      // oldest first
+	Announced time.Time   // when a `run` on this archive last set out to destroy it
 }
 
 // History returns a state's history, without its contents.
@@ -58,6 +59,9 @@ func (h *History) attribute(logged []Event) {
 	jobs := map[ID]*Job{}
 	for i, e := range logged {
 		if e.Action == Ran {
+			if len(e.Snapshots) == 0 && e.Origin == "" && e.At.After(h.Announced) {
+				h.Announced = e.At
+			}
 			for _, id := range e.Snapshots {
 				jobs[id] = e.Job
 			}

@@ -49,7 +49,7 @@ const (
 	Reveal Action = "reveal"
 	Unlock Action = "unlock"
 	Accept Action = "accept" // its Detail is the reason
-	Ran    Action = "run"    // its snapshots are those that its Job wrote
+	Ran    Action = "run"    // its snapshots are those that its Job wrote; with none, it announces a destroy
 	// Restore comes before the write. Its snapshots are the one restored and, if
 	// there was one, the one replaced.
 	Restore       Action = "restore"

@@ -25,7 +25,8 @@ type ledger struct {
 	coverage *coverage
 	job      *snapshot.Job
 
-	found map[backend.Location]snapshot.Position // the newest before the command
+	found     map[backend.Location]snapshot.Position // the newest before the command
+	announced map[backend.Location]bool
 }
 
 // open notes where the histories stand before the command.
@@ -38,16 +39,37 @@ func (l *ledger) open(ctx context.Context) error {
 	return err
 }
 
-// histories returns those that the command can add to. None is empty.
-func (l *ledger) histories(ctx context.Context) (histories []*snapshot.History, err error) {
+// announce journals that a destroy is coming. A daemon on this archive then
+// waits for the claim, where it would otherwise raise an alarm.
+func (l *ledger) announce(ctx context.Context) error {
+	if !l.job.Destroy {
+		return nil
+	}
+	states, err := l.states(ctx)
+	for _, state := range states {
+		if !l.announced[state.Location] && err == nil {
+			err = l.archive.Log(ctx, snapshot.Event{Action: snapshot.Ran, State: state.String(), Job: l.job})
+			l.announced[state.Location] = err == nil
+		}
+	}
+	return err
+}
+
+// states returns those that the command can write.
+func (l *ledger) states(ctx context.Context) ([]snapshot.State, error) {
 	if l.coverage.command.effect() < writes {
 		return nil, nil
 	}
 	states, err := l.archive.States(ctx)
+	return slices.DeleteFunc(states, func(s snapshot.State) bool {
+		return l.coverage.pulled(s.Location) == nil && !l.coverage.reaches(s.Location)
+	}), err
+}
+
+// histories returns those of the states. None is empty.
+func (l *ledger) histories(ctx context.Context) (histories []*snapshot.History, err error) {
+	states, err := l.states(ctx)
 	for _, state := range states {
-		if l.coverage.pulled(state.Location) == nil && !l.coverage.reaches(state.Location) {
-			continue
-		}
 		if h, err := l.archive.History(ctx, state); err != nil {
 			return nil, err
 		} else if len(h.Snapshots) > 0 {

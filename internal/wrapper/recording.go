@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/internal/mirror"
 )
@@ -17,8 +18,8 @@ import (
 const (
 	// discoverEvery is how soon a backend is followed after `init` has chosen it.
 	discoverEvery = 250 * time.Millisecond
-	// claimEvery is well below the lull that a daemon waits for before it audits.
-	claimEvery = 50 * time.Millisecond
+	// claimEvery is well below the time that the rules allow an announced destroy.
+	claimEvery = 5 * time.Second
 )
 
 // recording is all that happens beside the command. It has a goroutine of its
@@ -117,7 +118,7 @@ func (r *recording) record(ctx context.Context, setup *Setup) {
 	recorder := capture.NewRecorder(ctx, setup.Archive, capture.Options{MaxSize: setup.Config.MaxStateSize, Keys: setup.Keys, Log: slog.New(slog.DiscardHandler)})
 	defer recorder.Close()
 	c := newCoverage(r.command, setup, recorder)
-	l := &ledger{archive: setup.Archive, coverage: c, job: describe(ctx, r.command, setup.Keys)}
+	l := &ledger{archive: setup.Archive, coverage: c, job: describe(ctx, r.command, setup.Keys), announced: map[backend.Location]bool{}}
 
 	during, stop := context.WithCancel(ctx)
 	defer stop()
@@ -129,6 +130,7 @@ func (r *recording) record(ctx context.Context, setup *Setup) {
 	if len(missed) == 0 && r.span().start.IsZero() { // or the command has not waited for us
 		r.trouble(l.open(ctx))
 	}
+	r.trouble(l.announce(ctx))
 	close(r.ready)
 	r.accompany(during, setup, l)
 	c.following.Wait()
@@ -166,20 +168,20 @@ func (r *recording) accompany(ctx context.Context, setup *Setup, l *ledger) {
 		for pause := discoverEvery; sleep(ctx, pause); {
 			start := time.Now()
 			l.coverage.during(ctx)
+			_ = l.announce(ctx)
 			pause = max(discoverEvery, 10*time.Since(start))
 		}
 	})
-	var committed <-chan struct{}
-	if l.job.Destroy { // A daemon on this archive must know before it judges the loss.
-		committed = l.coverage.recorder.Committed()
+	var due <-chan time.Time
+	if l.job.Destroy { // One of Terragrunt's units can be done long before the rest.
+		due = time.Tick(claimEvery)
 	}
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-committed:
+		case <-due:
 			_, _ = l.claim(ctx, r.span())
-			sleep(ctx, claimEvery)
 		case <-r.interrupted: // We may be killed before the command has stopped.
 			_, _ = l.claim(ctx, r.span())
 			_ = r.push(ctx, setup)
