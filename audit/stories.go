@@ -54,11 +54,14 @@ func (s Sighting) Outcome() string {
 
 // anthology collects the stories of all secrets, or of only one.
 type anthology struct {
-	only    string
+	only    []string // its fingerprints, of which the first is its id
 	stories map[string]*Story
 }
 
 func (a *anthology) add(id, kind string, s Sighting) {
+	if a.only != nil {
+		id = a.only[0]
+	}
 	if a.stories[id] == nil {
 		a.stories[id] = &Story{ID: id, Kind: kind}
 	}
@@ -66,7 +69,7 @@ func (a *anthology) add(id, kind string, s Sighting) {
 	a.stories[id].Sightings = append(a.stories[id].Sightings, s)
 }
 
-func (a *anthology) wants(id string) bool { return a.only == "" || a.only == id }
+func (a *anthology) wants(id string) bool { return a.only == nil || slices.Contains(a.only, id) }
 
 func (a *anthology) addFiles(d *directory) {
 	for _, versions := range d.files(snapshot.OfContent) {
@@ -142,6 +145,13 @@ func (s Story) Leaked() bool {
 // Stories returns the story of each secret as of the last Refresh, or of only
 // the one with this fingerprint.
 func (a *Auditor) Stories(ctx context.Context, only string) ([]Story, error) {
+	if only == "" {
+		return a.stories(ctx, nil)
+	}
+	return a.stories(ctx, []string{only})
+}
+
+func (a *Auditor) stories(ctx context.Context, only []string) ([]Story, error) {
 	p, err := a.newPass(ctx)
 	if err != nil {
 		return nil, err
@@ -168,5 +178,9 @@ func (a *Auditor) Stories(ctx context.Context, only string) ([]Story, error) {
 
 // StoriesOf returns the story of a secret, given its value.
 func (a *Auditor) StoriesOf(ctx context.Context, value string) ([]Story, error) {
-	return a.Stories(ctx, a.Archive.Fingerprint(leak.Normal(value)))
+	names, err := a.Archive.Fingerprints(ctx, leak.Normal(value))
+	if err != nil {
+		return nil, err
+	}
+	return a.stories(ctx, names)
 }

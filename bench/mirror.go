@@ -79,7 +79,7 @@ func (m *mirrorFleet) addRunner(ctx context.Context) error {
 	spec, n := m.opts.spec(m.workload), len(m.pushes)
 	spec.Serials = serialsOfRunner
 	var files []string
-	for state := range spec.History(m.opts.seed + uint64(n)) { //nolint:gosec // A count.
+	for state := range spec.History(m.opts.seed + uint64(n)) {
 		files, m.raw = append(files, m.path("runner", fmt.Sprint(len(files)))), m.raw+byteSize(len(state))
 		if err := writeFile(files[len(files)-1], state); err != nil {
 			return err

@@ -33,12 +33,12 @@ func decode(text []byte, maxSize int64) (contents [][]byte, err error) {
 	}
 	defer d.close()
 	for {
-		r, content, err := d.record()
-		if errors.Is(err, io.EOF) {
+		switch r, content, err := d.record(); {
+		case errors.Is(err, io.EOF):
 			return contents, nil
-		} else if err != nil {
+		case err != nil:
 			return contents, err
-		} else if r.Snapshot != nil {
+		case r.Snapshot != nil:
 			contents = append(contents, bytes.Clone(content))
 		}
 	}
