@@ -88,6 +88,9 @@ func (r *Report) AddRecord(ctx context.Context, auditor *audit.Auditor) error {
 	for _, e := range slices.Backward(events) {
 		named := slices.ContainsFunc(r.Filter.States, func(name string) bool { return strings.HasSuffix(e.State, name) })
 		if e.Action != snapshot.Ran && r.Filter.Contains(e.At) && (len(r.Filter.States) == 0 || e.State == "" || named) {
+			if e.Origin != "" { // It is only a claim, and a pulled acceptance has no effect.
+				e.Who += " (pulled from " + string(e.Origin) + ")"
+			}
 			r.Record.Actions = append(r.Record.Actions, e)
 		}
 	}
