@@ -5,16 +5,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/tfblackbox/tfblackbox/internal/backend/local"
-	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
 	"github.com/tfblackbox/tfblackbox/internal/restore"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
-	"github.com/tfblackbox/tfblackbox/internal/workdir"
 )
 
 // writeOptions are the flags of the commands that write to a backend.
@@ -47,35 +43,14 @@ func (a *app) restorer(ctx context.Context, create bool) (*restore.Restorer, err
 // current one.
 func (a *app) access(flags restore.Access, paths ...string) restore.Access {
 	flags.Config = a.config
-	for _, path := range append(paths, ".") {
-		if info, err := os.Stat(path); err != nil || !info.IsDir() {
-			continue
-		}
-		if dir, err := workdir.Read(path); err == nil {
-			flags.Dirs = append(flags.Dirs, dir)
-		} else {
-			a.notef("warning: %s", err)
-		}
-	}
+	a.warn(flags.Enter(paths...))
 	return flags
 }
 
-// locate returns the name of the state that a path, a working directory or an
-// S3 name stands for, whether or not it is recorded.
-func locate(text string) (string, error) {
-	var err error
-	if info, statErr := os.Stat(text); statErr == nil && info.IsDir() {
-		var dir *workdir.Dir
-		if dir, err = workdir.Read(text); err == nil {
-			text, err = dir.State()
-		}
-	} else if !strings.HasPrefix(text, s3.Scheme) {
-		if strings.Contains(text, "://") || strings.HasSuffix(text, "/") {
-			return "", fmt.Errorf("%s is not a file, an existing working directory or s3://bucket/key", text)
-		}
-		text, err = local.Resolve(text)
+func (a *app) warn(problems []error) {
+	for _, err := range problems {
+		a.notef("warning: %s", err)
 	}
-	return text, err
 }
 
 // confirm asks a person to type yes.

@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
-	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
 	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/internal/restore"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
@@ -61,11 +57,7 @@ func (a *app) locks(ctx context.Context, args []string, table string) error {
 	if err != nil {
 		return err
 	}
-	for i := range sources {
-		locking := &sources[i].S3.Locking
-		locking.Table = cmp.Or(table, locking.Table)
-	}
-	locks, err := restore.Locks(ctx, sources)
+	locks, err := restore.Locks(ctx, sources, table)
 
 	report := struct {
 		Locks []heldLockJSON `json:"locks"`
@@ -97,7 +89,7 @@ func (a *app) lockSources(ctx context.Context, args []string) ([]config.Source, 
 		return nil, err
 	}
 	for i, name := range args {
-		if _, statErr := os.Stat(name); statErr != nil && !strings.HasPrefix(name, s3.Scheme) {
+		if !restore.IsPlace(name) {
 			states, err := a.states(ctx, name)
 			if err != nil {
 				return nil, err
@@ -108,24 +100,7 @@ func (a *app) lockSources(ctx context.Context, args []string) ([]config.Source, 
 	if len(args) > 0 {
 		return a.sources(ctx, args)
 	}
-	sources := slices.Clone(a.config.Sources)
-	for _, dir := range a.access(restore.Access{}).Dirs {
-		if own, err := dir.Source(ctx, a.config); err == nil {
-			sources = append(sources, own)
-		} else {
-			a.notef("warning: %s", err)
-		}
-	}
-	if a.archive == nil {
-		return sources, nil
-	}
-	recorded, err := a.archive.Sources(ctx)
-	for _, r := range recorded {
-		if source, ok := a.config.Reach(ctx, r.Location); !ok {
-			a.notef("note: %s was not looked at; set AWS_ENDPOINT_URL_S3 to reach it", r.Location)
-		} else if _, gone := os.Stat(r.Name); !r.Succeeded.IsZero() && (source.IsS3() || gone == nil) {
-			sources = append(sources, source)
-		}
-	}
+	sources, passedOver, err := restore.KnownSources(ctx, a.archive, a.access(restore.Access{}))
+	a.warn(passedOver)
 	return sources, err
 }

@@ -53,6 +53,8 @@ locked. The exit code is 3 if the write was refused for safety.`,
 	flags.BoolVar(&opts.lock, "lock", true, "take the state's lock")
 	flags.DurationVar(&opts.lockTimeout, "lock-timeout", 0, "how long to wait for the lock")
 	flags.BoolVar(&opts.Lockfile, "use-lockfile", false, "the state is locked with a .tflock object")
+	flags.BoolVar(&opts.NoTable, "no-dynamodb-table", false, "the table that a recorded backend cache names is no longer in use")
+	cmd.MarkFlagsMutuallyExclusive("dynamodb-table", "no-dynamodb-table")
 	a.withJSON(cmd).MarkFlagsMutuallyExclusive("exact", "target")
 	return cmd
 }
@@ -68,7 +70,6 @@ type restoreReport struct {
 	Against     *momentJSON              `json:"against,omitempty"`
 	NoChanges   string                   `json:"no_changes,omitempty"` // why there is no Report
 	Encryption  restore.EncryptionChange `json:"encryption,omitempty"`
-	Caveat      string                   `json:"caveat,omitempty"`
 	Fork        *diff.Report             `json:"fork,omitempty"`
 	Forgotten   []restore.Forgotten      `json:"forgotten,omitempty"`
 	Returning   []string                 `json:"returning,omitempty"`
@@ -105,7 +106,7 @@ func (a *app) restore(ctx context.Context, opts restoreOptions, rev string) erro
 	report := restoreReport{
 		Report: plan.Changes, From: plan.From.ID, Origin: plan.From.Origin, Destination: plan.To.Name, Serial: plan.Serial, Lineage: plan.Lineage,
 		Fork: plan.Fork, Forgotten: plan.Forgotten, Returning: plan.Returning, Written: result != nil,
-		Against: newMomentJSON(plan.Against), Encryption: plan.Encryption, Caveat: plan.To.Caveat,
+		Against: newMomentJSON(plan.Against), Encryption: plan.Encryption,
 	}
 	if plan.NoChanges != nil {
 		report.NoChanges = plan.NoChanges.Error()
@@ -125,17 +126,12 @@ func (a *app) restore(ctx context.Context, opts restoreOptions, rev string) erro
 }
 
 func (a *app) planRestore(ctx context.Context, r *restore.Restorer, opts restoreOptions, rev string) (_ *restore.Plan, err error) {
-	request := restore.Request{Revision: rev, Exact: opts.exact, Decrypt: opts.decrypt, Force: opts.force}
+	request := restore.Request{Revision: rev, Place: opts.to, Exact: opts.exact, Decrypt: opts.decrypt, Force: opts.force}
 	if request.Targets, err = targets(opts.addresses...); err != nil {
 		return nil, err
 	}
 	if request.History, request.From, err = a.revision(ctx, rev); err != nil {
 		return nil, err
-	}
-	if opts.to != "" {
-		if request.ToName, err = locate(opts.to); err != nil {
-			return nil, err
-		}
 	}
 	opts.NoLock = !opts.lock
 	request.Access = a.access(opts.Access, opts.to, snapshot.ParseRevision(rev).State)
@@ -196,9 +192,6 @@ func (a *app) printPlan(plan *restore.Plan) {
 	if plan.Exact {
 		p.Linef("\n%s --exact brings back an old serial, and with it any plan that was saved at that serial.", warning)
 	}
-	if plan.To.Caveat != "" {
-		p.Linef("\n%s %s.", warning, plan.To.Caveat)
-	}
 }
 
 func (a *app) printResult(report restoreReport, result *restore.Result, flawless bool) {
@@ -243,6 +236,7 @@ func (a *app) undoCommand(undo *restore.Request) string {
 		{"--lock=false", undo.Access.NoLock},
 		{"--use-lockfile", undo.Access.Lockfile},
 		{"--dynamodb-table=" + undo.Access.Table, undo.Access.Table != ""},
+		{"--no-dynamodb-table", undo.Access.NoTable},
 	} {
 		if flag.needed {
 			command = append(command, flag.text)

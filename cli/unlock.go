@@ -3,13 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfblackbox/tfblackbox/internal/backend"
-	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
 	"github.com/tfblackbox/tfblackbox/internal/restore"
 )
 
@@ -43,21 +39,7 @@ func (a *app) unlock(ctx context.Context, opts writeOptions, name, id string) er
 	}
 	defer r.Recorder.Close()
 
-	// The lock may be on a state that was never written, let alone recorded.
-	var location backend.Location
-	location.Name, err = locate(name)
-	_, statErr := os.Stat(name)
-	literal := statErr == nil || strings.HasPrefix(name, s3.Scheme)
-	if !literal {
-		states, unknown := a.states(ctx, name)
-		if err = unknown; err == nil {
-			location = states[0].Location
-		}
-	}
-	if err != nil {
-		return err
-	}
-	state, err := r.Connect(ctx, location, literal, a.access(opts.Access, name))
+	state, err := a.destination(ctx, r, name, a.access(opts.Access, name))
 	if err != nil {
 		return err
 	}
@@ -76,4 +58,16 @@ func (a *app) unlock(ctx context.Context, opts writeOptions, name, id string) er
 	}
 	a.out.Linef("Unlocked.")
 	return nil
+}
+
+// destination takes a state that was never written, let alone recorded, too.
+func (a *app) destination(ctx context.Context, r *restore.Restorer, name string, access restore.Access) (*restore.Destination, error) {
+	if restore.IsPlace(name) {
+		return r.ConnectTo(ctx, name, access)
+	}
+	states, err := a.states(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return r.Connect(ctx, states[0].Location, access)
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
 
 func resources(n int) []byte {
@@ -30,7 +32,7 @@ func TestLargeApplyIsOneRunWithItsGapsStated(t *testing.T) {
 			if !bytes.Equal(l.run(binary, "export", last.ID), final) {
 				t.Error("the newest snapshot is not what the apply left")
 			}
-			if last.Lock.Operation != "OperationTypeApply" || last.Lock.Who == "" {
+			if last.Lock.Operation != tfstate.OperationApply || last.Lock.Who == "" {
 				t.Errorf("the newest snapshot has lock %+v, want the apply's", last.Lock)
 			}
 			captured := map[int]bool{}

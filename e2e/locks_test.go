@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend/backendtest"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
 
 type heldLock struct{ ID, Who, Operation, Status string }
@@ -43,7 +44,7 @@ func TestLockOfAKilledApply(t *testing.T) {
 		s.apply(resources(1))
 		good, kill := s.record(), s.holdLock()
 		lock := s.onlyLock()
-		if lock.Operation != "OperationTypeApply" || !strings.Contains(lock.Who, "@") {
+		if lock.Operation != tfstate.OperationApply || !strings.Contains(lock.Who, "@") {
 			s.t.Errorf("got %+v, want an apply's lock", lock)
 		}
 		s.exits(3, lock.ID, binary, "restore", good, "--yes")

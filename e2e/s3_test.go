@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/internal/backend/backendtest"
 	"github.com/tfblackbox/tfblackbox/internal/testlab"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
 
 const (
@@ -76,7 +77,7 @@ func TestAppliesOnMinIO(t *testing.T) {
 			})
 			must(t, w.Stop())
 			for _, state := range []string{keyState, blue} {
-				if lock := report[logReport](l, "log", state).Snapshots[0].Lock; lock.Operation != "OperationTypeApply" || !strings.Contains(lock.Who, "@") {
+				if lock := report[logReport](l, "log", state).Snapshots[0].Lock; lock.Operation != tfstate.OperationApply || !strings.Contains(lock.Who, "@") {
 					t.Errorf("%s was last written under %+v, want an apply's lock", state, lock)
 				}
 			}

@@ -112,7 +112,7 @@ func story(t *testing.T) lab {
 		for _, lock := range []struct {
 			who, operation string
 			from, until    time.Duration
-		}{{"ci", "OperationTypeApply", 15, 60}, {"reader", "OperationTypePlan", 60, 61}, {"x", "state-mv", 65, 70}, {"y", "state-rm", 70, 75}} {
+		}{{"ci", tfstate.OperationApply, 15, 60}, {"reader", tfstate.OperationPlan, 60, 61}, {"x", "state-mv", 65, 70}, {"y", "state-rm", 70, 75}} {
 			must(0, tx.PutLock(prod, snapshot.Lock{
 				Lock:  backend.Lock{LockInfo: tfstate.LockInfo{Who: lock.who, Operation: lock.operation}, Key: lock.who, Acquired: epoch.Add(lock.from * time.Second)},
 				Until: epoch.Add(lock.until * time.Second), Status: snapshot.LockReleased,

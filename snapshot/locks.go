@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
 
 // LockStatus is what became of a lock, as far as we saw.
@@ -95,7 +96,7 @@ func (h *History) writer(s *Snapshot) *Lock {
 	if s.Via == ViaBackup || s.Unlocked || !s.HasContent() && s.Version == "" {
 		return nil
 	}
-	held := slices.DeleteFunc(h.locksAt(s.Written, s.Origin != ""), func(l *Lock) bool { return l.Operation == "OperationTypePlan" })
+	held := slices.DeleteFunc(h.locksAt(s.Written, s.Origin != ""), func(l *Lock) bool { return l.Operation == tfstate.OperationPlan })
 	if len(held) != 1 {
 		return nil
 	}

@@ -181,7 +181,7 @@ func (p *Plan) undo(before *snapshot.Snapshot) *Request {
 		return nil
 	}
 	access := p.Access
-	access.Lockfile, access.Table = p.To.Declared.Lockfile, p.To.Declared.Table
+	access.Lockfile, access.Table, access.NoTable = p.To.Declared.Lockfile, p.To.Declared.Table, p.To.overruled
 	return &Request{
 		Revision: before.ID.String(), History: p.past, From: before, Access: access,
 		Exact:   p.Exact || p.base.sealed() && p.base.err != nil,

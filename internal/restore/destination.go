@@ -4,29 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
-	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/internal/workdir"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
-
-// Access is what a person said about how to reach and lock a state.
-type Access struct {
-	Config *config.Config
-	Dirs   []*workdir.Dir // working directories that the person named or stands in
-
-	NoLock   bool
-	Lockfile bool
-	Table    string
-}
 
 // Destination is a state that can be written.
 type Destination struct {
@@ -39,14 +27,53 @@ type Destination struct {
 	// state in S3 is locked.
 	Declared s3.Locking
 
+	overruled bool // a table that a recorded backend cache names is not in use
+
 	Locking string // how it will be locked, in words; empty for not at all
 	Unsafe  error  // why it must not be written, though it can be read
-	Caveat  string // something about the locking that only the person can check
 }
 
-// Connect returns the destination at a location. With anyStore, its store is
-// whichever the configuration and the environment lead to.
-func (r *Restorer) Connect(ctx context.Context, location backend.Location, anyStore bool, access Access) (*Destination, error) {
+// Connect returns the destination at a recorded location.
+func (r *Restorer) Connect(ctx context.Context, location backend.Location, access Access) (*Destination, error) {
+	return r.connect(ctx, location, false, access)
+}
+
+// ConnectTo returns the destination that a path, a working directory or an S3
+// name stands for, whether or not it is recorded.
+func (r *Restorer) ConnectTo(ctx context.Context, place string, access Access) (*Destination, error) {
+	name, err := stateAt(place)
+	if err != nil {
+		return nil, err
+	}
+	return r.connect(ctx, backend.Location{Name: name}, true, access)
+}
+
+// IsPlace reports whether a person's text says where a state is, rather than
+// being part of a recorded name.
+func IsPlace(text string) bool {
+	_, err := os.Stat(text)
+	return err == nil || strings.HasPrefix(text, s3.Scheme)
+}
+
+func stateAt(place string) (string, error) {
+	switch {
+	case isDir(place):
+		dir, err := workdir.Read(place)
+		if err != nil {
+			return "", err
+		}
+		return dir.State()
+	case strings.HasPrefix(place, s3.Scheme):
+		return place, nil
+	case strings.Contains(place, "://") || strings.HasSuffix(place, "/"):
+		return "", fmt.Errorf("%s is not a file, an existing working directory or s3://bucket/key", place)
+	default:
+		return local.Resolve(place)
+	}
+}
+
+// With anyStore, the store is whichever the configuration and the environment lead to.
+func (r *Restorer) connect(ctx context.Context, location backend.Location, anyStore bool, access Access) (*Destination, error) {
 	if strings.HasPrefix(location.Name, s3.Scheme) {
 		return r.connectS3(ctx, location, anyStore, access)
 	}
@@ -88,10 +115,15 @@ func (r *Restorer) connectS3(ctx context.Context, location backend.Location, any
 	if err != nil {
 		return nil, err
 	}
-	if i < 0 && !locking.Lockfile && !access.NoLock && hasLockObjects(ctx, h, b) {
-		if locking.Lockfile = true; locking.Table == "" {
-			d.Caveat = "its history shows .tflock locks; if the backend has a dynamodb_table as well, give --dynamodb-table, or the digest there goes stale"
-		}
+	shown, err := r.recordedLocking(ctx, d.Location)
+	if err != nil {
+		return nil, err
+	}
+	if d.overruled = shown.table != "" && locking.Table == ""; i >= 0 {
+		d.Unsafe = lockedAsConfigured(d, access)
+	} else {
+		d.Unsafe = shown.settle(d, access)
+		locking.Lockfile = locking.Lockfile || !access.NoLock && (shown.lockfile || locking.Table != "" && hasLockObjects(ctx, h, b))
 	}
 	var lastVersion string
 	if last := lastWhole(h.Snapshots); last != nil {
@@ -101,53 +133,9 @@ func (r *Restorer) connectS3(ctx context.Context, location backend.Location, any
 		return nil, err
 	}
 	if !access.NoLock {
-		d.describeLocking(*locking, i >= 0)
+		d.Locking = describe(*locking, d.Name)
 	}
 	return d, nil
-}
-
-func (d *Destination) describeLocking(locking s3.Locking, fromWorkdir bool) {
-	var locks []string
-	if locking.Lockfile {
-		locks = append(locks, path.Base(d.Name)+s3.LockSuffix)
-	}
-	if locking.Table != "" {
-		locks = append(locks, "DynamoDB table "+locking.Table)
-	}
-	switch d.Locking = strings.Join(locks, " and "); {
-	case d.Locking != "":
-	case fromWorkdir:
-		d.Unsafe = refuse("the backend of %s has neither use_lockfile nor a dynamodb_table, so nothing would stop a running apply; make sure there is none, and give --lock=false", d.Name)
-	default:
-		d.Unsafe = refuse("nothing shows how %s is locked; run this in its working directory, or give --use-lockfile or --dynamodb-table NAME, or --lock=false if it has no locking", d.Name)
-	}
-}
-
-// hasLockObjects reports whether Terraform has been seen to take the state's
-// .tflock. One that a restore took shows only what somebody once believed.
-func hasLockObjects(ctx context.Context, h *snapshot.History, b *s3.Backend) bool {
-	counts := func(l *backend.Lock) bool {
-		return l != nil && l.Kind == backend.ObjectLock && !l.Malformed && l.Operation != snapshot.RestoreOperation
-	}
-	if slices.ContainsFunc(h.Locks, func(l snapshot.Lock) bool { return counts(&l.Lock) }) {
-		return true
-	}
-	// What cannot be read is no evidence, and without evidence we refuse.
-	if held, _ := b.Lock(ctx, h.State.Name); counts(held) {
-		return true
-	}
-	for history := range b.Histories(ctx, h.State.Name, time.Now()) {
-		if history.OfLock && slices.ContainsFunc(history.Versions, func(v backend.Version) bool {
-			if v.Deleted {
-				return false
-			}
-			lock, _ := b.LockVersion(ctx, h.State.Name, v)
-			return counts(lock)
-		}) {
-			return true
-		}
-	}
-	return false
 }
 
 // home returns where a snapshot belongs: where it was found, except that an

@@ -15,10 +15,38 @@ import (
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
+// KnownSources returns the configuration's sources, the working directories'
+// and those that archive has recorded, and why any was passed over. archive may
+// be nil.
+func KnownSources(ctx context.Context, archive *snapshot.Archive, access Access) (sources []config.Source, passedOver []error, err error) {
+	sources = slices.Clone(access.Config.Sources)
+	for _, dir := range access.Dirs {
+		if own, err := dir.Source(ctx, access.Config); err == nil {
+			sources = append(sources, own)
+		} else {
+			passedOver = append(passedOver, err)
+		}
+	}
+	if archive == nil {
+		return sources, passedOver, nil
+	}
+	recorded, err := archive.Sources(ctx)
+	for _, r := range recorded {
+		if source, ok := access.Config.Reach(ctx, r.Location); !ok {
+			passedOver = append(passedOver, fmt.Errorf("%s was not looked at; set AWS_ENDPOINT_URL_S3 to reach it", r.Location))
+		} else if !r.Succeeded.IsZero() && IsPlace(r.Name) {
+			sources = append(sources, source)
+		}
+	}
+	return sources, passedOver, err
+}
+
 // Locks returns the locks on the states of sources, each once and in order of
 // name. A source that cannot be read does not keep the others from being listed.
-func Locks(ctx context.Context, sources []config.Source) (locks []backend.LockedState, failures error) {
+// A table, if given, takes the place of each source's own.
+func Locks(ctx context.Context, sources []config.Source, table string) (locks []backend.LockedState, failures error) {
 	for _, source := range sources {
+		source.S3.Locking.Table = cmp.Or(table, source.S3.Locking.Table)
 		found, err := locksOf(ctx, source)
 		if locks = append(locks, found...); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", source.Name, err))

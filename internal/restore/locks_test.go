@@ -3,7 +3,6 @@ package restore_test
 import (
 	"context"
 	"net/http"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -137,22 +136,6 @@ func TestServersWithoutConditionalWrites(t *testing.T) {
 			r.wantContent(restored)
 			bt.Equal(t, "digest", c.item(digestKey, "Digest"), s3.Digest(restored))
 		})
-	}
-}
-
-func TestOnlyTerraformsLocksShowHowAStateIsLocked(t *testing.T) {
-	r, c := inCloud(t)
-	bt.Must(t, r.apply(r.plan("1")))
-	r.access.Lockfile, r.access.Table = false, ""
-	wantRefusal(t, r.apply(r.plan("2")), "nothing shows how")
-
-	c.Lock(key, "ann")()
-	for _, where := range []string{"the bucket", "the archive"} {
-		if to := r.plan("2").To; to.Unsafe != nil || to.Locking != lockKey || !strings.Contains(to.Caveat, "--dynamodb-table") {
-			t.Errorf("her lock in %s gave %+v", where, to)
-		}
-		r.Once(c.Backend(""))
-		c.inject(deny.On(bt.ListVersions))
 	}
 }
 

@@ -77,17 +77,22 @@ func (r *Restorer) Plan(ctx context.Context, request Request) (*Plan, error) {
 }
 
 func (p *Plan) findDestination(ctx context.Context) (err error) {
-	r, location := p.restorer, backend.Location{Name: p.ToName}
-	if p.ToName == "" {
-		if location, err = r.home(ctx, p.From); err != nil {
-			return err
-		}
-	}
-	if p.To, err = r.Connect(ctx, location, p.ToName != "", p.Access); err != nil {
+	if p.To, err = p.connect(ctx); err != nil {
 		return err
 	}
-	p.past, err = r.Archive.HistoryAt(ctx, p.To.Location)
+	p.past, err = p.restorer.Archive.HistoryAt(ctx, p.To.Location)
 	return err
+}
+
+func (p *Plan) connect(ctx context.Context) (*Destination, error) {
+	if p.Place != "" {
+		return p.restorer.ConnectTo(ctx, p.Place, p.Access)
+	}
+	home, err := p.restorer.home(ctx, p.From)
+	if err != nil {
+		return nil, err
+	}
+	return p.restorer.Connect(ctx, home, p.Access)
 }
 
 func (p *Plan) loadSnapshot(ctx context.Context) (err error) {

@@ -41,7 +41,7 @@ type Request struct {
 	History  *snapshot.History
 	From     *snapshot.Snapshot
 	Targets  []tfstate.Target // merge only these into the current state
-	ToName   string           // the state to write; empty for where the snapshot belongs
+	Place    string           // as for ConnectTo; empty for where the snapshot belongs
 	Access   Access
 
 	Exact   bool // write the original bytes

@@ -17,6 +17,9 @@ import (
 // DefaultWorkspace is the workspace that always exists.
 const DefaultWorkspace = "default"
 
+// DefaultWorkspacePrefix is where an s3 backend keeps the other workspaces.
+const DefaultWorkspacePrefix = "env:"
+
 // Backend is a backend's type and settings.
 type Backend struct {
 	Type     string
@@ -94,7 +97,7 @@ type S3 struct {
 // S3 reads the settings under their present names and their earlier ones.
 func (b Backend) S3() S3 {
 	return S3{
-		Bucket: b.setting("bucket"), Key: b.setting("key"), WorkspacePrefix: cmp.Or(b.setting("workspace_key_prefix"), "env:"),
+		Bucket: b.setting("bucket"), Key: b.setting("key"), WorkspacePrefix: cmp.Or(b.setting("workspace_key_prefix"), DefaultWorkspacePrefix),
 		Endpoint: endpointURL(b.setting("endpoints.s3", "endpoint")), Region: b.setting("region"), Profile: b.setting("profile"),
 		RoleARN: b.setting("assume_role.role_arn", "role_arn"), ExternalID: b.setting("assume_role.external_id", "external_id"),
 		UseLockfile: b.Settings.Get("use_lockfile").Bool(), DynamoDBTable: b.setting("dynamodb_table", "lock_table"),

@@ -7,6 +7,12 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// Two of the operations that a lock can be for.
+const (
+	OperationPlan  = "OperationTypePlan"
+	OperationApply = "OperationTypeApply"
+)
+
 // LockInfo is what Terraform writes about a lock that it holds, in every
 // backend alike.
 type LockInfo struct {

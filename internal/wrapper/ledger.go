@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -118,7 +119,7 @@ func (l *ledger) written(h *snapshot.History, ran span) []*snapshot.Snapshot {
 	// If it takes one lock, any others in its time were those that it waited for.
 	var only *snapshot.Lock
 	for i := range h.Locks {
-		if lock := &h.Locks[i]; command.program == terraform && command.effect() == writes && ours(lock) && lock.Operation != "OperationTypePlan" {
+		if lock := &h.Locks[i]; command.program == terraform && command.effect() == writes && ours(lock) && lock.Operation != tfstate.OperationPlan {
 			only = lock
 		}
 	}

@@ -46,7 +46,7 @@ func State(serial int) []byte {
 
 // LockInfo returns what an apply by who writes about its lock.
 func LockInfo(who string) []byte {
-	return tfstate.LockInfo{ID: "id-" + who, Operation: "OperationTypeApply", Who: who, Version: "1.15.5"}.JSON()
+	return tfstate.LockInfo{ID: "id-" + who, Operation: tfstate.OperationApply, Who: who, Version: "1.15.5"}.JSON()
 }
 
 // Must ends the test on an error.
