@@ -45,6 +45,17 @@ func (c *stateCase) leftForUnrecorded(s *snapshot.Snapshot) *artifact.Backend {
 	return nil
 }
 
+// deserted returns the directory of an implicit state that has since been given
+// a backend, or "". Putting the file back would not help it.
+func (c *stateCase) deserted() string {
+	for _, d := range c.dirs {
+		if cache, found := d.cache(); implicit(c.State) && found && cache.holds() && !c.uses(cache) {
+			return artifact.Workdir(cache.Name, artifact.Cache)
+		}
+	}
+	return ""
+}
+
 func (c *stateCase) abandonedFindings() []Finding {
 	last := c.latest()
 	if !c.populated(last) || c.movedFrom(last) != nil {

@@ -3,9 +3,12 @@ package audit
 import (
 	"context"
 	"encoding/json"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
@@ -13,6 +16,7 @@ import (
 )
 
 const (
+	maxWorkers  = 2   // each has a state in memory
 	batchSize   = 500 // subjects in one transaction
 	maxResolved = 100 // passing findings kept for one subject
 )
@@ -29,6 +33,7 @@ type Auditor struct {
 	LookAround func(context.Context)
 
 	refreshing sync.Mutex
+	triedKeys  bool
 }
 
 // Refresh derives again the findings that are out of date. It reports whether
@@ -36,6 +41,9 @@ type Auditor struct {
 func (a *Auditor) Refresh(ctx context.Context) (bool, error) {
 	a.refreshing.Lock()
 	defer a.refreshing.Unlock()
+	if err := a.tryKeys(ctx); err != nil {
+		return false, err
+	}
 	now, lookAround := time.Now(), a.LookAround
 	// A change makes its neighbours due. Beyond those rounds, it is a busy recorder
 	// that keeps us going, and the next Refresh will do.
@@ -50,11 +58,11 @@ func (a *Auditor) Refresh(ctx context.Context) (bool, error) {
 			return true, err
 		}
 		// All dossiers come first, as they are how states find each other.
-		if err := inBatches(ctx, a.Archive, due, p.amend); err != nil {
+		if err := inBatches(ctx, a.Archive, due, runtime.GOMAXPROCS(0), p.amend); err != nil {
 			return true, err
 		}
 		p.cautious = lookAround != nil
-		if err := inBatches(ctx, a.Archive, due, p.conclude); err != nil {
+		if err := inBatches(ctx, a.Archive, due, 1, p.conclude); err != nil {
 			return true, err
 		}
 		if p.hesitated {
@@ -65,20 +73,45 @@ func (a *Auditor) Refresh(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
+// tryKeys makes due the states that another process could not decrypt, once.
+func (a *Auditor) tryKeys(ctx context.Context) error {
+	if a.triedKeys || !a.Keys.HasPassphrase() {
+		return nil
+	}
+	a.triedKeys = true
+	unscanned, err := a.Archive.Findings(ctx, snapshot.FindingFilter{OnlyOpen: true, Rules: []string{string(NotScanned)}, Brief: true})
+	p, t := &pass{Auditor: a, ctx: ctx, err: err}, timeline.New(a.Archive, a.Keys)
+	for _, f := range unscanned {
+		for _, state := range keep(p, a.Archive.StatesNamed)(ctx, f.Name) {
+			if d := keep(p, t.StoredDossier)(ctx, state); p.err == nil && t.CanRetry(d) {
+				p.err = a.Archive.Write(ctx, func(tx *snapshot.Tx) error {
+					return tx.MarkDue(snapshot.Subject{Kind: snapshot.StateSubject, Location: state.Location}, time.Time{})
+				})
+			}
+		}
+	}
+	return p.err
+}
+
 // write is what came of one subject. It is nil if there is nothing to store.
 type write func(*snapshot.Tx) error
 
 // inBatches does the work outside of the transactions, which hold up recording.
-func inBatches(ctx context.Context, archive *snapshot.Archive, due []snapshot.Due, work func(snapshot.Due) (write, error)) error {
+func inBatches(ctx context.Context, archive *snapshot.Archive, due []snapshot.Due, workers int, work func(snapshot.Due) (write, error)) error {
 	for batch := range slices.Chunk(due, batchSize) {
-		var writes []write
-		for _, d := range batch {
-			if w, err := work(d); err != nil {
+		writes := make([]write, len(batch))
+		var group errgroup.Group
+		group.SetLimit(min(workers, maxWorkers))
+		for i, d := range batch {
+			group.Go(func() (err error) {
+				writes[i], err = work(d)
 				return err
-			} else if w != nil {
-				writes = append(writes, w)
-			}
+			})
 		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		writes = slices.DeleteFunc(writes, func(w write) bool { return w == nil })
 		if len(writes) == 0 {
 			continue
 		}

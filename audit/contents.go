@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tfblackbox/tfblackbox/internal/diff"
+	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
 	"github.com/tfblackbox/tfblackbox/snapshot"
@@ -16,6 +17,7 @@ type contents struct {
 	opened   map[snapshot.ID]int                     // how many objects encrypted snapshots manage, where known
 	overlaps map[[2]snapshot.Digest]*diff.Overlap
 	recent   []recentState
+	known    func() *secret.Mask // what has been secret in any version; may be nil
 }
 
 type recentState struct {
@@ -123,7 +125,11 @@ func (c *contents) shown(s *snapshot.Snapshot, addresses []tfstate.Address) (lis
 	var viewer *diff.Viewer
 	for _, address := range addresses[:min(len(addresses), maxAddresses)] {
 		if viewer == nil {
-			viewer = diff.NewViewer(diff.Options{}.Mask(c.state(s)))
+			var opts diff.Options
+			if c.known != nil {
+				opts.Known = c.known()
+			}
+			viewer = diff.NewViewer(opts.Mask(c.state(s)))
 		}
 		list = append(list, viewer.Redact(address.String()))
 	}

@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,4 +37,24 @@ func (c Filter) Concerns(location string) bool {
 		return location == state || filepath.IsAbs(state) && !strings.HasSuffix(strings.TrimSuffix(location, "/.terraform/terraform.tfstate"), ".tfstate") &&
 			(location == dir || artifact.Unit(artifact.Workdir(location, "")) == dir)
 	})
+}
+
+// Check returns an error for a filter that nothing could pass, which would look
+// like a clean result. A survey has no history.
+func (c Filter) Check(ofSurvey bool) error {
+	if !c.Until.IsZero() && c.Until.Before(c.Since) {
+		return errors.New("--until is before --since")
+	}
+	if ofSurvey && c.Period != (timeline.Period{}) {
+		return errors.New("--since and --until are for the archive; paths are scanned as they are now")
+	}
+	for _, rule := range c.Rules {
+		if err := rule.Check(); err != nil {
+			return err
+		}
+		if topic := rule.Topic(); ofSurvey && topic != OnSecrets && topic != OnBackends && rule != NotScanned {
+			return fmt.Errorf("%s needs a history, which a scan of paths has not; run `tfblackbox snapshot`, and audit without paths", rule)
+		}
+	}
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -71,6 +72,8 @@ type Finding struct {
 	At       time.Time `json:"at,omitzero"`      // when it happened, or else was first seen
 	Evidence Evidence  `json:"evidence,omitzero"`
 
+	// Renewed is when another secret came to it, which no earlier acceptance covers.
+	Renewed    time.Time   `json:"renewed_at,omitzero"`
 	ResolvedAt time.Time   `json:"resolved_at,omitzero"`
 	Acceptance *Acceptance `json:"acceptance,omitempty"`
 }
@@ -134,4 +137,19 @@ func (f Finding) Mark() string {
 	default:
 		return string(f.Rule)
 	}
+}
+
+// Step is a line of a fix: something to paste, or else advice.
+type Step struct{ Command, Advice string }
+
+// Steps returns the lines of the fix.
+func (f Finding) Steps() (steps []Step) {
+	for line := range strings.SplitSeq(f.Fix, "\n") {
+		if strings.HasSuffix(line, ".") && unicode.IsUpper(rune(line[0])) {
+			steps = append(steps, Step{Advice: line})
+		} else {
+			steps = append(steps, Step{Command: line})
+		}
+	}
+	return steps
 }

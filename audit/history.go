@@ -26,9 +26,19 @@ type incident struct {
 	mended func(later *snapshot.Snapshot) bool // asked of whole states only
 }
 
-// patience is how many later runs are read to see whether they mend an
-// incident, besides restores and the latest. It keeps the work linear.
-const patience = 3
+// patience is how many later runs are read to see whether they mend an incident,
+// besides restores. It keeps the work linear. The latest has no special place
+// among them, or the next apply could open again what was resolved.
+const patience = 10
+
+// soonAfter returns the first of some later results that passes a costly test.
+func soonAfter(later []*snapshot.Snapshot, test func(*snapshot.Snapshot) bool) *snapshot.Snapshot {
+	tried := 0
+	return firstOf(later, func(s *snapshot.Snapshot) bool {
+		tried++
+		return s.Format.Whole() && (tried <= patience || s.Restored()) && test(s)
+	})
+}
 
 func (c *stateCase) historyFindings() (findings []Finding) {
 	repairs := map[*snapshot.Snapshot]bool{}
@@ -55,6 +65,7 @@ func (c *stateCase) historyFindings() (findings []Finding) {
 
 func (c *stateCase) incidents(s step, repair bool) (list []*incident) {
 	switch {
+	case s.good != nil && c.isSpare(c.record, s.good): // The original still has all that it held.
 	case !s.HasContent(), s.Format == tfstate.Empty:
 		list = append(list, c.vanished(s))
 	case !s.Restorable():
@@ -91,7 +102,8 @@ func (c *stateCase) cure(i *incident, fault *snapshot.Snapshot) *snapshot.Snapsh
 			return true
 		default:
 			tried++
-			return (tried <= patience || later.Restored() || later == c.latest()) && i.mended(later)
+			readsContent := i.Rule == SerialRegressed || i.Rule == SerialForked || i.Rule == ResourcesLost
+			return (!readsContent || tried <= patience || later.Restored()) && i.mended(later)
 		}
 	})
 }
@@ -126,6 +138,9 @@ func (c *stateCase) vanished(s step) *incident {
 		i.say("The state went with its whole checkout while it held %s", held)
 	default:
 		i.say("The state was deleted while it held %s", held)
+	}
+	if dir := c.deserted(); dir != "" {
+		i.Fix = command("restore", s.good.ID, "--to", dir) + " # once that has a backend of its own"
 	}
 	if moved != nil {
 		i.resolveBy(moved.to)
@@ -239,8 +254,11 @@ func (c *stateCase) lost(s step) *incident {
 	if reason := c.explainLoss(s, had-has); reason != "" {
 		i.Severity, i.Fix = Info, "Nothing needs fixing."
 		i.say("%d of %s left the state in one run, %s", had-has, plural(had, "resource"), reason)
-	} else {
+	} else if op := operation(s.Snapshot); op == "" || op == lockedToApply {
+		i.Fix += "\n" + command("accept", i.ID, "--reason", "destroyed on purpose") + " # instead, if it was"
 		i.say("%d of %s left the state in one run, and no plan that was seen explains it", had-has, plural(had, "resource"))
+	} else {
+		i.say("%d of %s left the state through %s, so they go on existing unmanaged", had-has, plural(had, "resource"), s.Author().Operation)
 	}
 	return i
 }
@@ -270,15 +288,16 @@ func (c *stateCase) explainLoss(s step, lost int) string {
 	if s.Job != nil && s.Job.Destroy {
 		return "by " + s.Job.Command
 	}
+	op := operation(s.Snapshot)
 	for _, plan := range c.world.plans(s.Lineage) {
-		if plan.Serial == s.good.Serial && plan.Removals() >= lost {
+		if (op == "" || op == lockedToApply) && plan.Serial == s.good.Serial && plan.Removals() >= lost {
 			return "as planned"
 		}
 	}
 	var homes []string
 	for _, r := range c.relatives {
 		arrival := lastOf(r.results, c.populated)
-		if arrival == nil || r.State.Errored() || r.latest().Written.Before(s.good.Written) || c.isSpareCopy(r.record) {
+		if arrival == nil || r.State.Errored() || r.latest().Written.Before(s.good.Written) || c.isSpareCopy(r.record) || c.copiedAfter(r.record, s.Snapshot) {
 			continue
 		}
 		all, kept := c.overlap(s.good, arrival), c.overlap(s.Snapshot, arrival)
@@ -313,7 +332,7 @@ func (c *stateCase) erroredFindings() (findings []Finding) {
 		f.say("Terraform could not save serial %d, with %s, to its backend", s.Serial, c.holding(s))
 		for _, r := range c.relatives {
 			if !r.State.Errored() {
-				f.resolveBy(firstOf(r.results, func(later *snapshot.Snapshot) bool { return c.rescues(later, s, later == r.latest()) }))
+				f.resolveBy(c.rescue(r.record, s))
 			}
 		}
 		findings = append(findings, f)
@@ -321,14 +340,19 @@ func (c *stateCase) erroredFindings() (findings []Finding) {
 	return findings
 }
 
-func (c *stateCase) rescues(later, errored *snapshot.Snapshot, isLatest bool) bool {
-	if later.Restore != nil && later.Restore.Snapshots[0] == errored.ID {
-		return true
+// rescue returns the result by which an errored state's content reached r, or nil.
+func (c *stateCase) rescue(r *record, errored *snapshot.Snapshot) *snapshot.Snapshot {
+	if restored := firstOf(r.results, func(s *snapshot.Snapshot) bool { return s.Restore != nil && s.Restore.Snapshots[0] == errored.ID }); restored != nil {
+		return restored
 	}
-	// Some servers date to the second.
-	return isLatest && later.Format.Whole() && !later.Written.Before(errored.Written.Truncate(time.Second)) &&
-		(later.Serial >= errored.Serial || later.Lineage != errored.Lineage) && c.keeps(errored, later) &&
-		(later.Serial != errored.Serial || !c.differ(errored, later))
+	since := errored.Written.Truncate(time.Second) // Some servers date to the second.
+	later := slices.DeleteFunc(slices.Clone(r.results), func(s *snapshot.Snapshot) bool { return s.Written.Before(since) })
+	return soonAfter(later, func(s *snapshot.Snapshot) bool {
+		if s.Lineage == errored.Lineage && (s.Serial < errored.Serial || s.Serial == errored.Serial && c.differ(errored, s)) {
+			return false
+		}
+		return c.keeps(errored, s)
+	})
 }
 
 func (c *stateCase) gapFindings() []Finding {

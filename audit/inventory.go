@@ -27,22 +27,28 @@ func (c *stateCase) secretFindings() (findings []Finding) {
 	if len(current) > 0 {
 		f := raise(SecretInState, c.State.Location, c.written(c.dossier.Secrets[0].Since))
 		f.Evidence.Addresses = places(current)
-		f.say("The state holds %s in clear, at %s", plural(distinct(current), "secret"), few(f.Evidence.Addresses, len(current)))
+		f.say("The state holds %s in clear, in %s: %s", plural(distinct(current), "secret"), plural(len(current), "place"), few(f.Evidence.Addresses, len(current)))
 		f.Fix = "Limit who can read the state and its old versions; write-only attributes and ephemeral resources keep secrets out of it."
 		findings = append(findings, f)
 	}
-	if c.dossier.Unscanned != "" {
-		findings = append(findings, notScanned(raise(NotScanned, c.State.Location, c.written(c.dossier.Last)), c.dossier.Unscanned))
+	if reason := c.dossier.Gap(); reason != "" {
+		findings = append(findings, notScanned(raise(NotScanned, c.State.Location, c.written(c.dossier.Last)), reason))
 	}
 	exposures := slices.DeleteFunc(slices.Clone(c.observed), func(o observation) bool { return o.Aspect != snapshot.OfExposure })
 	return append(findings, file(exposures).exposureFindings(len(current) > 0)...)
 }
 
 func (c *stateCase) unmarkedFinding(group string, holdings []timeline.Holding) Finding {
-	// Another secret makes it another finding, which no earlier acceptance covers.
-	f := raise(SecretUnmarked, c.State.Location, c.written(holdings[0].Since), group, distinct(holdings))
-	f.Evidence.Addresses, f.Place, f.Fate = places(holdings), holdings[0].Place, fateInState(holdings)
-	if distinct(holdings) == 1 {
+	f := raise(SecretUnmarked, c.State.Location, c.written(holdings[0].Since), group)
+	seen := map[string]bool{}
+	for i, h := range holdings {
+		if !seen[h.Secret] && i > 0 {
+			f.Renewed = c.written(h.Since).UTC()
+		}
+		seen[h.Secret] = true
+	}
+	f.Evidence.Addresses, f.Place, f.Fate = places(holdings), holdings[0].Where(), fateInState(holdings)
+	if len(seen) == 1 {
 		f.Secret = holdings[0].Secret
 	}
 	f.say("Terraform will print the secret at %s, since nothing marks it as sensitive%s", few(f.Evidence.Addresses, len(f.Evidence.Addresses)), f.Fate.clause())
@@ -78,8 +84,8 @@ func distinct(holdings []timeline.Holding) int {
 
 func places(holdings []timeline.Holding) (list []string) {
 	for _, h := range holdings {
-		if len(list) < maxAddresses && !slices.Contains(list, h.Place) {
-			list = append(list, h.Place)
+		if len(list) < maxAddresses && !slices.Contains(list, h.Where()) {
+			list = append(list, h.Where())
 		}
 	}
 	return list

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/artifact"
 	"github.com/tfblackbox/tfblackbox/internal/leak"
@@ -73,13 +74,19 @@ func (f file) leaks() (list []*leaked) {
 			l.fate = Deleted
 		case l.last.holds():
 			l.fate = Present
-		case l.ordinal+1 < count[l.Place] || l.ordinal > 0:
+		case slices.ContainsFunc(f.following(l.last).Leaks, func(next artifact.Leak) bool { return next.Place == l.Place }):
 			l.fate = Replaced
 		default:
 			l.fate = Removed
 		}
 	}
 	return list
+}
+
+// following returns the version after o, if there is one.
+func (f file) following(o observation) observation {
+	i := slices.IndexFunc(f, func(v observation) bool { return v.Since.Equal(o.Since) })
+	return f[min(i+1, len(f)-1)]
 }
 
 func (d *directory) leakFindings() (findings []Finding) {
@@ -100,12 +107,23 @@ func (d *directory) leakFindings() (findings []Finding) {
 		}
 		if last.holds() && last.Unscanned != "" {
 			findings = append(findings, notScanned(last.raise(NotScanned), last.Unscanned))
+			if !last.Sealed { // What is encrypted gives nothing away.
+				findings[len(findings)-1].Severity = blindness(last.Kind)
+			}
 		}
 		if last.Kind != artifact.Settings || len(leaks) > 0 {
 			findings = append(findings, exposures[name].exposureFindings(len(last.Leaks) > 0)...)
 		}
 	}
 	return findings
+}
+
+// blindness is how much it matters that a kind of file could not be searched.
+func blindness(kind artifact.Kind) Severity {
+	if kind == artifact.SavedPlan || kind == artifact.Cache { // where backend credentials end up
+		return Medium
+	}
+	return Low
 }
 
 func notScanned(f Finding, reason string) Finding {
@@ -140,7 +158,11 @@ func accepting(f Finding) string { return command("accept", f.ID, "--reason", "r
 func valuesFinding(values []*leaked) Finding {
 	secrets, fate := map[string]bool{}, values[0].fate
 	var places []string
+	var renewed time.Time
 	for _, l := range values {
+		if !secrets[l.Secret] && l.first.Since.After(values[0].first.Since) {
+			renewed = l.first.Since.UTC()
+		}
 		if secrets[l.Secret] = true; l.fate == Present {
 			fate = Present
 		}
@@ -154,7 +176,8 @@ func valuesFinding(values []*leaked) Finding {
 		rule, holder = SecretInState, "This copy of a state"
 		advice = "Keep the output of `show -json` out of artifacts and logs; change the values if it was shared."
 	}
-	f := values[0].first.raise(rule, len(secrets))
+	f := values[0].first.raise(rule)
+	f.Renewed = renewed
 	if f.Evidence.Addresses, f.Place, f.Fate = places, places[0], fate; len(secrets) == 1 {
 		f.Secret = values[0].Secret
 	}
@@ -174,7 +197,7 @@ func (f file) exposureFindings(holdsSecrets bool) (findings []Finding) {
 		finding := f[i].raise(CommittedToGit)
 		if finding.say("Git tracks this %s, so whoever can read the repository can read it", what); !last.holds() || !last.Tracked {
 			finding.Fate = Removed
-			finding.say("Git tracked this %s; it no longer does, but any commit of it remains", what)
+			finding.say("Git tracked this %s; it has since been deleted or untracked, but any commit of it remains", what)
 		}
 		finding.Fix = shell("git", "rm", "--cached", last.Name) + " # add it to .gitignore, and revoke what it held\n" + accepting(finding)
 		findings = append(findings, finding)

@@ -75,35 +75,59 @@ func likelier(a, b *migration) int {
 
 // migrationTo returns the migration from source that wrote s, if there was one.
 func (c *stateCase) migrationTo(destination *record, s, previous *snapshot.Snapshot, source *record, family []*record) []*migration {
-	begins := !c.populated(previous) || previous.Lineage != s.Lineage
 	if s.Restore != nil && destination.ByID(s.Restore.Snapshots[0]) != nil {
-		return nil
+		return nil // It came from its own past.
 	}
 	from := c.original(source, s, family)
-	// A copy onto an older twin keeps the lineage, and adds up to two to the serial.
-	if from == nil || !begins && (from.Lineage != s.Lineage || from.Serial <= previous.Serial || s.Serial > from.Serial+2 || !c.alike(from, s)) {
+	begins := !c.populated(previous) || previous.Lineage != s.Lineage
+	if from == nil || !begins && !c.updatesTwin(from, s, previous) {
 		return nil
 	}
 	m := &migration{source: source, destination: destination, from: from, to: s, overlap: c.overlap(from, s)}
-	switched := switchedBackends(source, destination)
-	if m.overlap == nil || !m.overlap.IsCopy() && (!switched || m.overlap.Shared == 0 || m.overlap.Extra > 0) {
+	if m.overlap == nil || c.isSplit(m) {
 		return nil
 	}
-	rest := source.after(from)
-	if last := lastOf(rest, c.populated); last != nil && len(m.overlap.Missing) > 0 {
-		if o := c.overlap(last, s); o != nil && o.Shared == 0 {
-			return nil // A part was split off.
-		}
+	switched := switchedBackends(source, destination)
+	partOfIt := m.overlap.Shared > 0 && m.overlap.Extra == 0
+	if !m.overlap.IsCopy() && (!switched || !partOfIt) {
+		return nil
 	}
-	vacated := len(rest) > 0 && rest[0].Size == 0 && rest[0].Written.Sub(s.Written).Abs() < sameCommand && !isSpare(destination, s)
-	m.confirmed = switched || vacated || s.Restored() || s.Lineage != from.Lineage && s.Serial <= 1 ||
-		s.Lock != nil && strings.HasPrefix(s.Lock.Operation, "migration") || c.livesOn(destination, s, source)
+	m.confirmed = switched || m.vacated() || m.bearsSignature() || c.livesOn(destination, s, source)
 	return []*migration{m}
 }
 
-// isSpare reports whether a file is named the way people name a copy.
-func isSpare(r *record, s *snapshot.Snapshot) bool {
-	return s.Via != snapshot.ViaImport && filepath.IsAbs(r.State.Name) && !strings.HasSuffix(r.State.Name, "/terraform.tfstate") && len(r.dirs) == 0
+// updatesTwin reports whether s is from, copied onto an older version of itself.
+// That keeps the lineage, and adds up to two to the serial.
+func (c *stateCase) updatesTwin(from, s, previous *snapshot.Snapshot) bool {
+	return from.Lineage == s.Lineage && from.Serial > previous.Serial && s.Serial <= from.Serial+2 && c.alike(from, s)
+}
+
+// isSplit reports whether a part was copied, and the source kept only the rest.
+func (c *stateCase) isSplit(m *migration) bool {
+	last := lastOf(m.source.after(m.from), c.populated)
+	if last == nil || len(m.overlap.Missing) == 0 {
+		return false
+	}
+	o := c.overlap(last, m.to)
+	return o != nil && o.Shared == 0
+}
+
+// vacated reports whether the source was emptied by the same command.
+func (m *migration) vacated() bool {
+	rest := m.source.after(m.from)
+	return len(rest) > 0 && rest[0].Size == 0 && rest[0].Written.Sub(m.to.Written).Abs() < sameCommand && !m.namedAsCopy()
+}
+
+// bearsSignature reports whether Terraform or a restore evidently wrote the copy.
+func (m *migration) bearsSignature() bool {
+	newLineage := m.to.Lineage != m.from.Lineage && m.to.Serial <= 1
+	return newLineage || m.to.Restored() || m.to.Lock != nil && strings.HasPrefix(m.to.Lock.Operation, "migration")
+}
+
+// namedAsCopy reports whether the destination is a file that Terraform would not use.
+func (m *migration) namedAsCopy() bool {
+	state := m.destination.State
+	return m.to.Via != snapshot.ViaImport && filepath.IsAbs(state.Name) && !implicit(state) && len(m.destination.dirs) == 0
 }
 
 // livesOn reports whether a copy has been written since, other than by copying again.
@@ -142,13 +166,18 @@ func (c *stateCase) precedes(source *record, v, s *snapshot.Snapshot, family []*
 
 // bornOf reports whether child came of parent, whatever their dates say.
 func bornOf(child, parent *snapshot.Snapshot, home *record, family []*record) bool {
+	var shows bool
 	if parent.Via == snapshot.ViaBackup { // The migration made it, as it emptied the state.
 		rest := home.after(parent)
-		return len(rest) > 0 && rest[0].Size == 0 && parent.Written.Sub(child.Written).Abs() < sameCommand && (child.Lineage != parent.Lineage || child.Serial >= parent.Serial) &&
-			child.Via != snapshot.ViaBackup && !heldBefore(parent, family)
+		emptied := len(rest) > 0 && rest[0].Size == 0
+		noOlder := child.Lineage != parent.Lineage || child.Serial >= parent.Serial
+		shows = emptied && noOlder && child.Via != snapshot.ViaBackup && parent.Written.Sub(child.Written).Abs() < sameCommand
+	} else {
+		undated := parent == home.results[0] && (parent.Via == snapshot.ViaImport || filepath.IsAbs(parent.State.Name))
+		restarted := child.Serial <= 1 && parent.Serial > 1 && child.Lineage != parent.Lineage
+		shows = undated && restarted
 	}
-	undated := parent == home.results[0] && (parent.Via == snapshot.ViaImport || filepath.IsAbs(parent.State.Name))
-	return undated && child.Serial <= 1 && parent.Serial > 1 && child.Lineage != parent.Lineage && !heldBefore(parent, family)
+	return shows && !heldBefore(parent, family)
 }
 
 // heldBefore reports whether s's lineage was somewhere else first.
@@ -180,10 +209,23 @@ func (c *stateCase) movedFrom(s *snapshot.Snapshot) *migration {
 	return nil
 }
 
-// isSpareCopy reports whether r ends with a copy that nobody uses.
+// isSpareCopy reports whether the last that r held was a copy that nobody used.
 func (c *stateCase) isSpareCopy(r *record) bool {
-	m := c.movedTo(r.latest())
+	m := c.movedTo(lastOf(r.results, c.populated))
 	return m != nil && !m.confirmed
+}
+
+// isSpare reports whether s is such a copy beyond doubt, so that losing it is no
+// loss: nothing has ever locked its location, or been configured to use it.
+func (c *stateCase) isSpare(r *record, s *snapshot.Snapshot) bool {
+	m := c.movedTo(s)
+	return m != nil && !m.confirmed && len(r.Locks) == 0 && len(r.dirs) == 0 && !implicit(r.State) && s.Via != snapshot.ViaImport
+}
+
+// copiedAfter reports whether r began as a copy of something later than s.
+func (c *stateCase) copiedAfter(r *record, s *snapshot.Snapshot) bool {
+	m := c.movedTo(firstOf(r.results, c.populated))
+	return m != nil && m.from.Written.After(s.Written)
 }
 
 // kin returns the states that are joined to this one by migrations.

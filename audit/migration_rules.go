@@ -11,8 +11,8 @@ import (
 // migrationFindings belong to the destination.
 func (c *stateCase) migrationFindings() (findings []Finding) {
 	for i, m := range c.migrations {
-		// A spare copy that the original has left behind was no migration.
-		if m.destination != c.record || !m.confirmed && firstOf(m.source.after(m.from), c.populated) != nil {
+		leftBehind := firstOf(m.source.after(m.from), c.populated) != nil
+		if spare := !m.confirmed && (leftBehind || m.namedAsCopy()); spare || m.destination != c.record {
 			continue
 		}
 		f := m.raise(StateMigrated)
@@ -56,10 +56,7 @@ func (c *stateCase) incomplete(m *migration) []Finding {
 		}
 	}
 	f.Fix = command(args...)
-	f.resolveBy(firstOf(c.after(m.to), func(later *snapshot.Snapshot) bool {
-		if !later.Restored() && later != c.latest() {
-			return false
-		}
+	f.resolveBy(soonAfter(c.after(m.to), func(later *snapshot.Snapshot) bool {
 		o := c.overlap(m.from, later)
 		return o != nil && !slices.ContainsFunc(missing, addressSet(o.Missing))
 	}))

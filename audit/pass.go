@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/artifact"
@@ -66,6 +67,7 @@ func (p *pass) judgeState(location backend.Location) (v verdict) {
 		dossier: p.dossier(r), observed: p.decode(keep(p, p.Archive.ObservationsOf)(p.ctx, location)), source: sourceOf(location, p.sources),
 	}
 	maps.Copy(c.opened, c.dossier.Managed)
+	c.known = sync.OnceValue(c.dossier.Mask)
 	for _, found := range keep(p, p.Archive.Relatives)(p.ctx, r.State) {
 		if found.Location == location {
 			c.doubled = true

@@ -27,6 +27,10 @@ type Query struct {
 
 // Findings returns the findings as of the last Refresh, most urgent first.
 func (a *Auditor) Findings(ctx context.Context, q Query) ([]Finding, error) {
+	accepted, err := a.acceptances(ctx)
+	if err != nil {
+		return nil, err
+	}
 	filter := snapshot.FindingFilter{OnlyOpen: q.OnlyOpen, MinSeverity: int(q.AtLeast), Brief: q.Brief && len(a.Ignores) == 0, ID: q.ID}
 	for _, rule := range q.Rules {
 		filter.Rules = append(filter.Rules, string(rule))
@@ -38,16 +42,25 @@ func (a *Auditor) Findings(ctx context.Context, q Query) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	accepted, err := a.acceptances(ctx)
 	for i := range findings {
 		f := &findings[i]
+		if filter.Brief && accepted[f.ID] != nil { // Only its body says whether that has lapsed.
+			whole, err := a.stored(ctx, snapshot.FindingFilter{ID: f.ID})
+			if err != nil {
+				return nil, err
+			} else if len(whole) > 0 {
+				f.Renewed = whole[0].Renewed
+			}
+		}
 		for _, id := range []string{f.Secret, f.ID} {
-			if accepted[id] != nil && f.Status == Open {
+			if accepted[id] != nil && f.Status == Open && accepted[id].At.After(f.Renewed) {
 				f.Status, f.Acceptance = Accepted, accepted[id]
 			}
 		}
 	}
-	a.Ignores.Apply(findings)
+	if err == nil && len(a.Ignores) > 0 {
+		err = a.ignore(ctx, findings)
+	}
 	findings = slices.DeleteFunc(findings, func(f Finding) bool { return q.OnlyOpen && f.Status != Open })
 	Sort(findings)
 	return findings, err
@@ -98,37 +111,10 @@ func (a *Auditor) Accept(ctx context.Context, id, reason string, expires time.Ti
 	case !expires.IsZero() && expires.Before(time.Now()):
 		return nil, errors.New("the expiry has passed already")
 	}
-	return findings, a.Archive.Log(ctx, snapshot.Event{Action: snapshot.Accept, Finding: id, Detail: reason, Expires: expires.UTC()})
-}
-
-// Select is History.Select that knows the last good version too.
-func (a *Auditor) Select(ctx context.Context, h *snapshot.History, selector string) (*snapshot.Snapshot, error) {
-	if selector == snapshot.LastGood {
-		return a.LastGood(ctx, h)
-	}
-	return h.Select(selector)
-}
-
-// LastGood returns what a history's state was before its earliest open finding.
-func (a *Auditor) LastGood(ctx context.Context, h *snapshot.History) (*snapshot.Snapshot, error) {
-	findings, err := a.Findings(ctx, Query{State: h.State.Location, OnlyOpen: true, AtLeast: Low})
-	if err != nil {
+	if err := a.checkReason(ctx, reason); err != nil {
 		return nil, err
 	}
-	var earliest *Finding
-	for i, f := range findings {
-		if d, _ := f.Rule.Describe(); d.Topic == OnHistory && h.ByID(f.Evidence.Snapshot) != nil &&
-			(earliest == nil || h.ByID(f.Evidence.Snapshot).Compare(h.ByID(earliest.Evidence.Snapshot).Position) < 0) {
-			earliest = &findings[i]
-		}
-	}
-	if earliest == nil {
-		return nil, fmt.Errorf("%s has no open finding on its history, so there is no @last-good; `tfblackbox log` lists its versions", h.State)
-	}
-	if good := h.ByID(earliest.Evidence.LastGood); good != nil {
-		return good, nil
-	}
-	return nil, fmt.Errorf("no whole version of %s was recorded before its %s finding", h.State, earliest.Rule)
+	return findings, a.Archive.Log(ctx, snapshot.Event{Action: snapshot.Accept, Finding: id, Detail: reason, Expires: expires.UTC()})
 }
 
 // Evidence returns the snapshots that unresolved findings rest on, and those
@@ -175,9 +161,6 @@ func (a *Auditor) ancestry(ctx context.Context, h *snapshot.History, snapshots [
 		if origin := origins[s.ID]; origin != 0 && err == nil {
 			var before []*snapshot.Snapshot
 			before, err = a.upTo(ctx, origin, taken)
-			if len(before) > 0 && before[len(before)-1].SHA256 == s.SHA256 {
-				before = before[:len(before)-1]
-			}
 			if n := len(line); len(before) > 0 && n > 0 && line[n-1].Size == 0 {
 				line = line[:n-1] // It was emptied only as its content left for there.
 			}

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/tfblackbox/tfblackbox/internal/leak"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -19,6 +19,7 @@ type Story struct {
 	First     time.Time  `json:"first_seen"`
 	Last      time.Time  `json:"last_seen,omitzero"` // zero while it is present anywhere
 	Sightings []Sighting `json:"sightings"`
+	Accepted  bool       `json:"accepted,omitempty"` // every finding about it is; set by a report
 }
 
 // Sighting is a time for which a secret stood in one place.
@@ -45,6 +46,9 @@ func (s Sighting) Outcome() string {
 	text := string(s.Fate)
 	if !s.Until.IsZero() {
 		text += " " + stamp(s.Until)
+	}
+	if s.InState && s.Fate != Present && filepath.IsAbs(s.Location) {
+		text += "; its .backup files may still hold it"
 	}
 	if s.OldVersions > 0 {
 		text += "; in " + plural(s.OldVersions, "old bucket version")
@@ -97,7 +101,7 @@ func (a *anthology) addState(h *snapshot.History, holdings []timeline.Holding) {
 		}
 		start, end := index[held.Since], len(h.Snapshots)
 		s := Sighting{
-			Location: h.State.Name, Store: h.State.Store, Place: held.Place, InState: true, Unmarked: held.Unmarked,
+			Location: h.State.Name, Store: h.State.Store, Place: held.Where(), InState: true, Unmarked: held.Unmarked,
 			Since: h.Snapshots[start].Written, Fate: fateInState([]timeline.Holding{held}),
 		}
 		if held.Until != 0 {
@@ -174,13 +178,4 @@ func (a *Auditor) stories(ctx context.Context, only []string) ([]Story, error) {
 		}
 	}
 	return all.list(), cmp.Or(err, p.err)
-}
-
-// StoriesOf returns the story of a secret, given its value.
-func (a *Auditor) StoriesOf(ctx context.Context, value string) ([]Story, error) {
-	names, err := a.Archive.Fingerprints(ctx, leak.Normal(value))
-	if err != nil {
-		return nil, err
-	}
-	return a.stories(ctx, names)
 }

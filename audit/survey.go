@@ -21,6 +21,7 @@ type Survey struct {
 	keys *tfstate.Keyring
 
 	mu       sync.Mutex
+	sources  []string
 	files    int
 	observed []observation
 	findings []Finding
@@ -38,8 +39,14 @@ func (s *Survey) fingerprint(secret string) string {
 
 // Inspector returns one for the files of a source.
 func (s *Survey) Inspector(source string) *artifact.Inspector {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sources = append(s.sources, source)
 	return artifact.NewInspector(source, s.keys, s.fingerprint)
 }
+
+// Sources returns those that were surveyed.
+func (s *Survey) Sources() []string { return s.sources }
 
 // Add surveys a file. It passes over one that is not Terraform's.
 func (s *Survey) Add(in *artifact.Inspector, entry backend.Entry, store string, data []byte) {
@@ -68,11 +75,11 @@ func (s *Survey) Add(in *artifact.Inspector, entry backend.Entry, store string, 
 		dossier: &timeline.Dossier{Last: version.ID}, observed: []observation{observe(snapshot.OfExposure, in.Exposure(entry.Name, artifact.State))},
 	}
 	if state, err := doc.State(s.keys); err != nil {
-		c.dossier.Unscanned = err.Error()
+		c.dossier.Unreadable = err.Error()
 	} else {
 		census := timeline.NewCensus(c.dossier, s.fingerprint, nil)
 		census.Count(version, timeline.Nothing(), state)
-		c.dossier.Unscanned = census.Unscanned()
+		census.Close()
 	}
 	findings := c.secretFindings()
 	s.mu.Lock()
@@ -86,7 +93,9 @@ func (s *Survey) Add(in *artifact.Inspector, entry backend.Entry, store string, 
 func (s *Survey) Skip(entry backend.Entry, store string, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.findings = append(s.findings, notScanned(raise(NotScanned, backend.Location{Store: store, Name: entry.Name}, entry.Modified), cause.Error()))
+	f := notScanned(raise(NotScanned, backend.Location{Store: store, Name: entry.Name}, entry.Modified), cause.Error())
+	f.Severity = blindness(artifact.Named(entry.Name))
+	s.findings = append(s.findings, f)
 }
 
 // Result returns what was found, and in how many files it was looked for. It
@@ -106,6 +115,9 @@ func (s *Survey) Result() (findings []Finding, stories []Story, files int) {
 	}
 	for i, f := range s.findings { // Without an archive, only the configuration can accept.
 		s.findings[i].Fix = strings.TrimSuffix(f.Fix, "\n"+accepting(f))
+		if f.Rule == NotScanned && f.Severity == Medium { // A gate must not pass what it could not see.
+			s.findings[i].Severity = High
+		}
 	}
 	Sort(s.findings)
 	return slices.CompactFunc(s.findings, func(a, b Finding) bool { return a.ID == b.ID }), s.stories.list(), s.files

@@ -14,6 +14,7 @@ import (
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/audit/report"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/snapshot"
@@ -87,10 +88,10 @@ func (a *app) audit(ctx context.Context, opts auditOptions, paths []string) erro
 func (a *app) compile(ctx context.Context, opts auditOptions, paths []string) (*report.Report, error) {
 	only := audit.Filter{Period: opts.Period, AtLeast: opts.atLeast}
 	for _, name := range opts.rules {
-		if err := audit.Rule(name).Check(); err != nil {
-			return nil, err
-		}
 		only.Rules = append(only.Rules, audit.Rule(name))
+	}
+	if err := only.Check(len(paths) > 0); err != nil {
+		return nil, err
 	}
 	if len(paths) > 0 {
 		if len(opts.states) > 0 {
@@ -101,7 +102,8 @@ func (a *app) compile(ctx context.Context, opts auditOptions, paths []string) (*
 			return nil, err
 		}
 		ignores := audit.Ignores(a.config.Ignores)
-		return report.OfSurvey(survey, paths, ignores, only, buildInfo().Version), ignores.Check()
+		here, err := local.Resolve(".")
+		return report.OfSurvey(survey, here, ignores, only, buildInfo().Version), errors.Join(err, ignores.Check())
 	}
 	auditor, err := a.auditor(ctx)
 	if errors.Is(err, snapshot.ErrNoArchive) {

@@ -19,17 +19,24 @@ func (a *app) newAuditor() (*audit.Auditor, error) {
 	return auditor, auditor.Ignores.Check()
 }
 
-// auditor opens the archive, and returns an Auditor whose findings are up to date.
-func (a *app) auditor(ctx context.Context) (*audit.Auditor, error) {
+// openAuditor opens the archive, and returns an Auditor for a query.
+func (a *app) openAuditor(ctx context.Context) (*audit.Auditor, error) {
 	if err := a.open(ctx); err != nil {
 		return nil, err
 	}
 	auditor, err := a.newAuditor()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		auditor.LookAround = func(ctx context.Context) { awaitDaemon(ctx, a.archive) }
 	}
-	auditor.LookAround = func(ctx context.Context) { awaitDaemon(ctx, a.archive) }
-	_, err = auditor.Refresh(ctx)
+	return auditor, err
+}
+
+// auditor is openAuditor, with the findings brought up to date.
+func (a *app) auditor(ctx context.Context) (*audit.Auditor, error) {
+	auditor, err := a.openAuditor(ctx)
+	if err == nil {
+		_, err = auditor.Refresh(ctx)
+	}
 	return auditor, err
 }
 

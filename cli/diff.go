@@ -144,6 +144,15 @@ func (a *app) diffSides(ctx context.Context, args []string, run bool) (from, to 
 		}
 		return nil, nil, err
 	}
+	if timeline.Before(h, s) == nil { // Its past may be where it was migrated from.
+		auditor, err := a.auditor(ctx)
+		if err == nil {
+			h, err = auditor.Continued(ctx, h)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
 	last := h.Snapshots[len(h.Snapshots)-1] // which may be a deletion
 	if latest, _ := h.Select("latest"); s == latest && snapshot.ParseRevision(arg(args, 0)).Selector == "" && arg(args, 0) != s.ID.String() {
 		s = last

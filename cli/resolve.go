@@ -43,31 +43,21 @@ func (a *app) states(ctx context.Context, text string) ([]snapshot.State, error)
 
 // revision returns the snapshot that a person typed as a REV, and its history.
 func (a *app) revision(ctx context.Context, text string) (*snapshot.History, *snapshot.Snapshot, error) {
-	if err := a.open(ctx); err != nil {
-		return nil, nil, err
-	}
-	if h, s, err := a.archive.Find(ctx, text); s != nil || err != nil {
-		return h, s, err
-	}
-	rev := snapshot.ParseRevision(text)
-	h, err := a.history(ctx, rev.State)
-	if err != nil {
-		return nil, nil, err
-	}
-	s, err := a.choose(ctx, h, rev.Selector)
-	return h, s, err
+	return a.revisionBeside(ctx, text, nil)
 }
 
-// choose returns the snapshot that a revision's selector names.
-func (a *app) choose(ctx context.Context, h *snapshot.History, selector string) (*snapshot.Snapshot, error) {
-	if selector != snapshot.LastGood {
-		return h.Select(selector)
-	}
-	auditor, err := a.auditor(ctx)
+// revisionBeside takes a REV that names no state to be of sibling's, if given.
+func (a *app) revisionBeside(ctx context.Context, text string, sibling *snapshot.History) (*snapshot.History, *snapshot.Snapshot, error) {
+	auditor, err := a.openAuditor(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return auditor.LastGood(ctx, h)
+	return auditor.Revision(ctx, text, func(state string) (*snapshot.History, error) {
+		if state == "" && sibling != nil {
+			return sibling, nil
+		}
+		return a.history(ctx, state)
+	})
 }
 
 // continued returns the history of a STATE, and of wherever it was migrated from.

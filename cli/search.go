@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
@@ -22,7 +21,8 @@ func (a *app) searchCommand() *cobra.Command {
 and say when it came and when it left. Case matters. Secrets never match.
 
 With --secret, read a secret from stdin and say whether it was ever exposed: in
-which states, plans, backend caches and configuration. The exit code is 2 if so.`,
+which states, plans, backend caches and configuration. The exit code is 2 if so.
+This matches within hidden values too, so the journal records it.`,
 		Example: `  tfblackbox search vpc-0a1b
   tfblackbox search aws_db_instance --state prod
   printenv AWS_SECRET_ACCESS_KEY | tfblackbox search --secret`,
@@ -42,7 +42,6 @@ which states, plans, backend caches and configuration. The exit code is 2 if so.
 type searchReport struct {
 	Matches []matchJSON        `json:"matches"`
 	Skipped []timeline.Skipped `json:"skipped"`
-	Secrets []audit.Story      `json:"secrets,omitzero"` // with --secret
 }
 
 type matchJSON struct {
@@ -78,10 +77,6 @@ func (a *app) search(ctx context.Context, text, only string) error {
 		a.printMatches(matches)
 		return nil
 	}
-	return a.out.JSON(newSearchReport(matches, t))
-}
-
-func newSearchReport(matches []timeline.Match, t *timeline.Timeline) searchReport {
 	report := searchReport{Matches: []matchJSON{}, Skipped: t.Skipped()}
 	for _, m := range matches {
 		report.Matches = append(report.Matches, matchJSON{
@@ -89,7 +84,7 @@ func newSearchReport(matches []timeline.Match, t *timeline.Timeline) searchRepor
 			newMomentJSON(m.First), newMomentJSON(m.Last), newMomentJSON(m.End), m.Fate, m.MovedTo,
 		})
 	}
-	return report
+	return a.out.JSON(report)
 }
 
 func (a *app) printMatches(matches []timeline.Match) {

@@ -12,7 +12,6 @@ import (
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
-	"github.com/tfblackbox/tfblackbox/internal/timeline"
 )
 
 func (a *app) searchSecret(ctx context.Context, args []string, only string) error {
@@ -31,52 +30,46 @@ func (a *app) searchSecret(ctx context.Context, args []string, only string) erro
 	if err != nil {
 		return err
 	}
-	stories, err := auditor.StoriesOf(ctx, value)
+	exposure, err := auditor.Expose(ctx, states, value)
 	if err != nil {
 		return err
 	}
-	t, err := a.timeline()
-	if err != nil {
-		return err
+	for _, skipped := range exposure.Skipped {
+		a.notef("note: %s", skipped)
 	}
-	// The stories know only what looked like a secret, and a value can stand anywhere.
-	matches, err := t.SearchSecret(ctx, states, value)
-	if err != nil {
-		return err
+	if a.json {
+		err = a.out.JSON(exposure)
+	} else {
+		a.printExposure(exposure)
 	}
-	matches = filter(matches, func(m timeline.Match) bool { return !told(stories, m) })
-	a.noteSkipped(t)
 	switch {
-	case a.json:
-		report := newSearchReport(matches, t)
-		report.Secrets = stories
-		err = a.out.JSON(report)
-	case len(stories)+len(matches) == 0:
-		a.out.Linef("That value is in nothing that was recorded.")
-	default:
-		for _, story := range stories {
-			printStory(a.out, story)
-		}
-		if len(matches) > 0 {
-			a.out.Linef("\nIt stood in these places without being known for a secret:")
-			a.printMatches(matches)
-		}
-	}
-	if err == nil && len(stories)+len(matches) > 0 {
+	case err != nil:
+		return err
+	case exposure.Found():
 		return errFound
+	case len(exposure.Skipped) > 0:
+		return errors.New("it is in nothing that could be read, but not everything could")
+	default:
+		return nil
 	}
-	return err
 }
 
-func told(stories []audit.Story, m timeline.Match) bool {
-	for _, story := range stories {
-		for _, s := range story.Sightings {
-			if s.Location == m.First.State.Name && strings.HasPrefix(s.Place+".", m.Address+".") {
-				return true
-			}
-		}
+func (a *app) printExposure(e *audit.Exposure) {
+	if !e.Found() && len(e.Skipped) == 0 {
+		a.out.Linef("That value is in no recorded state, and was not among the secrets found in other files.")
 	}
-	return false
+	states := terminal.NewTable("STATE", "VERSIONS", "FIRST", "LAST", "NOW")
+	for _, s := range e.States {
+		now := terminal.Plain.Of("gone")
+		if s.Current {
+			now = terminal.Red.Of("present")
+		}
+		states.Row(s.Name, s.Versions, when(s.First), when(s.Last), now)
+	}
+	a.out.Table(states)
+	for _, story := range e.Stories {
+		printStory(a.out, story)
+	}
 }
 
 // readSecret reads one from stdin, unseen if that is a terminal.

@@ -37,11 +37,7 @@ func (a *app) side(ctx context.Context, text string, sibling *snapshot.History) 
 	if isFile(text) {
 		return &side{name: text}, nil
 	}
-	if rev := snapshot.ParseRevision(text); rev.State == "" && sibling != nil {
-		s, err := a.choose(ctx, sibling, rev.Selector)
-		return recordedSide(sibling, s), err
-	}
-	h, s, err := a.revision(ctx, text)
+	h, s, err := a.revisionBeside(ctx, text, sibling)
 	if err != nil {
 		if !strings.Contains(text, "@") && strings.Contains(text, ".") {
 			err = fmt.Errorf("there is no file %s, and %w", text, err)

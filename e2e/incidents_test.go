@@ -337,3 +337,24 @@ func TestBackendsThatAreNotWhatTheySeem(t *testing.T) {
 	s.wantOpen(audit.SourceUnreachable)
 	s.run(binary, "restore", "s3://plain/"+key, "--to", source+"/rescued", "--yes", "--lock=false")
 }
+
+func TestCopiesBesideAWatchedStateChangeNothing(t *testing.T) {
+	s := newProject(t)
+	w := s.watch(".", source)
+	s.use("")
+	s.apply(resources(4))
+	s.write("backup.tfstate", s.run(s.tool, "state", "pull"))
+	s.awaitRecorded(w, s.read("backup.tfstate"))
+	must(t, os.Remove(filepath.Join(s.Dir, "backup.tfstate")))
+
+	s.migrate(key)
+	s.run(s.tool, "state", "rm", "terraform_data.item")
+	s.awaitRecorded(w, s.content())
+	s.run(binary, "export", "@~1", "-o", "old.tfstate")
+	must(t, w.Stop())
+	s.run(binary, "snapshot", ".", source)
+	s.wantAlarms(audit.ResourcesLost)
+	backendtest.Equal(t, "states", len(report[statusReport](s.lab, "status").States), 4)
+	local := report[logReport](s.lab, "log", "./terraform.tfstate").Snapshots
+	backendtest.Equal(t, "the emptying is part of the apply", local[0].Format != "empty" || local[1].Intermediate, false)
+}

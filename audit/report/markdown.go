@@ -2,10 +2,12 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/page"
@@ -14,15 +16,17 @@ import (
 // WriteMarkdown writes the findings for a pull request or a job's summary.
 func (r *Report) WriteMarkdown(w io.Writer) error {
 	var b bytes.Buffer
-	fmt.Fprintf(&b, "# Terraform state audit\n\n**%s**\n\nCovers %s\n", r.Verdict(), literal(r.Scope()))
+	fmt.Fprintf(&b, "# Terraform state audit\n\n**%s**\n\nCovers %s\n", r.Verdict(), prose(r.Scope()))
 	for _, g := range r.Groups() {
 		fmt.Fprintf(&b, "\n## %s (%s)\n", g.Summary, g.Rule)
 		for _, f := range g.Findings {
-			fmt.Fprintf(&b, "\n**%s**, %s, %s: %s\n\n%s\n", f.Severity, f.Status, f.ID, literal(f.Where()), literal(f.Message))
+			fmt.Fprintf(&b, "\n**%s**, %s, %s: %s\n\n%s\n", f.Severity, f.Status, f.ID, literal(f.Where()), prose(f.Message))
 			if f.Acceptance != nil {
-				fmt.Fprintf(&b, "\nAccepted by %s: %s\n", literal(f.Acceptance.Who), literal(f.Acceptance.Reason))
+				fmt.Fprintf(&b, "\nAccepted by %s: %s\n", literal(f.Acceptance.Who), prose(f.Acceptance.Reason))
 			} else if f.Fails(audit.Low) {
-				fmt.Fprintf(&b, "\n%s\n", Fenced("sh", f.Fix))
+				for _, step := range f.Steps() {
+					fmt.Fprintf(&b, "\n%s\n", cmp.Or(prose(step.Advice), Fenced("sh", step.Command)))
+				}
 			}
 		}
 	}
@@ -36,7 +40,7 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 		inventory = append(inventory, []any{cell(stock.State), stock.Current, stock.Unmarked, stock.Former, stock.InOldVersions})
 	}
 	for _, f := range r.Uncovered {
-		uncovered = append(uncovered, []any{cell(f.Where()), cell(f.Message), f.Status})
+		uncovered = append(uncovered, []any{cell(f.Where()), prose(f.Message), f.Status})
 	}
 	table(&b, "Exposed secrets", "Secret | Where | Place | Since (UTC) | Now", leaks)
 	table(&b, "Secrets in states", "State | Current | Not marked sensitive | Former | Former, still in the bucket", inventory)
@@ -69,11 +73,27 @@ func fence(text string, n int) string {
 	return strings.Repeat("`", n)
 }
 
-// literal puts text in a code span. Escaping would not do: a forge turns bare
-// addresses and @names into links whatever stands before them.
+// plain is a word that Markdown, and a forge's links to @names and addresses, leave alone.
+var plain = regexp.MustCompile(`^\(?[\pL\d][\pL\d'-]*\)?[.,;:]?$`)
+
+// prose puts in code every word of a sentence that is not plain.
+func prose(text string) string {
+	words := strings.Fields(text)
+	for i, word := range words {
+		if !plain.MatchString(word) || i == 0 && unicode.IsDigit(rune(word[0])) { // or it could start a list
+			words[i] = cell(word)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// literal puts text in a code span.
 func literal(text string) string {
 	ticks := fence(text, 1)
-	return ticks + " " + strings.Join(strings.Fields(text), " ") + " " + ticks
+	if text = strings.Join(strings.Fields(text), " "); len(ticks) > 1 || text == "" {
+		text = " " + text + " "
+	}
+	return ticks + text + ticks
 }
 
 func cell(text string) string { return strings.ReplaceAll(literal(text), "|", `\|`) }

@@ -59,10 +59,11 @@ func OfArchive(ctx context.Context, auditor *audit.Auditor, filter audit.Filter,
 	return r, err
 }
 
-// OfSurvey reports on a scan of paths.
-func OfSurvey(survey *audit.Survey, paths []string, ignores audit.Ignores, filter audit.Filter, version string) *Report {
+// OfSurvey reports on a scan of sources, made from the directory here.
+func OfSurvey(survey *audit.Survey, here string, ignores audit.Ignores, filter audit.Filter, version string) *Report {
 	findings, stories, files := survey.Result()
-	ignores.Apply(findings)
+	paths := survey.Sources()
+	ignores.Apply(findings, append([]string{here}, paths...))
 	audit.Sort(findings)
 	r := compile(findings, stories, filter, version)
 	r.Sources, r.Files = paths, files
@@ -80,7 +81,12 @@ func compile(findings []audit.Finding, stories []audit.Story, filter audit.Filte
 		}
 	}
 	onSecrets := len(filter.Rules) == 0 || slices.ContainsFunc(filter.Rules, func(r audit.Rule) bool { return r.Topic() == audit.OnSecrets })
+	statuses := map[string][]audit.Status{}
+	for _, f := range findings {
+		statuses[f.Secret] = append(statuses[f.Secret], f.Status)
+	}
 	for _, story := range stories {
+		story.Accepted = slices.Contains(statuses[story.ID], audit.Accepted) && !slices.Contains(statuses[story.ID], audit.Open)
 		if onSecrets && slices.ContainsFunc(story.Sightings, func(s audit.Sighting) bool {
 			return filter.Concerns(s.Location) && filter.Overlaps(s.Since, s.Until)
 		}) {

@@ -3,6 +3,7 @@ package report_test
 import (
 	"encoding/csv"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -78,13 +79,13 @@ func TestTextStaysTextInCSV(t *testing.T) {
 func TestTextStaysTextInMarkdown(t *testing.T) {
 	var text strings.Builder
 	bt.Must(t, sample().WriteMarkdown(&text))
-	// Four backticks open and close all code, so every other stretch is outside it.
-	parts := strings.Split(text.String(), "````")
-	bt.Equal(t, "code is closed", len(parts)%2, 1)
-	for i := 0; i < len(parts); i += 2 {
-		if outside := strings.ReplaceAll(parts[i], "f-"+hostile, ""); strings.Contains(outside, "<script") || strings.Contains(outside, "@all") {
-			t.Errorf("%q is not in code", outside)
-		}
+	// The hostile words hold three backticks at most, so the longer fences go first.
+	outside := strings.ReplaceAll(text.String(), "f-"+hostile, "")
+	for _, ticks := range []string{"````", "```", "`"} {
+		outside = regexp.MustCompile("(?s)"+ticks+".*?"+ticks).ReplaceAllString(outside, "")
+	}
+	if strings.ContainsAny(outside, "<@[`") {
+		t.Errorf("this is not in code: %s", outside)
 	}
 	for line := range strings.Lines(text.String()) {
 		if strings.HasPrefix(line, "|") && strings.Contains(line, "cmd|") {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/page"
+	"github.com/tfblackbox/tfblackbox/internal/timeline"
 )
 
 func count(n int, noun string) string {
@@ -69,11 +70,17 @@ func (r *Report) Verdict() string {
 	if n := len(credentials); n > 0 {
 		sentences = append(sentences, count(n, "credential")+" leaked and should be revoked.")
 	}
+	if n := len(slices.DeleteFunc(r.Leaks(), func(s audit.Story) bool { return credentials[s.ID] || s.Accepted })); n > 0 && len(r.Filter.Rules) == 0 {
+		sentences = append(sentences, "Saved plans or other files have held "+count(n, "secret")+" of lower severity.")
+	}
 	if n := len(damaged); n > 0 {
 		sentences = append(sentences, fmt.Sprintf("%s %s damaged and not yet repaired.", count(n, "state"), english.PluralWord(n, "is", "are")))
 	}
 	if n := len(r.Uncovered); n > 0 {
-		sentences = append(sentences, fmt.Sprintf("Coverage has %s, listed below.", count(n, "gap")))
+		sentences = append(sentences, fmt.Sprintf("Coverage has %s.", count(n, "gap")))
+	}
+	if f := r.Filter; f.Period != (timeline.Period{}) || len(f.States)+len(f.Rules) > 0 || f.AtLeast > audit.High {
+		sentences = append(sentences, "That is within the filter.")
 	}
 	return strings.Join(sentences, " ")
 }

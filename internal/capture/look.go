@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 
@@ -19,6 +20,9 @@ const SettleTime = time.Second
 
 // A stamp younger than this may be shared with a write that is yet to come.
 const stampAge = 2 * time.Second
+
+// ownTemporary is the name of a file that `export` is still writing.
+var ownTemporary = regexp.MustCompile(`/\.[^/]+\d{12,}$`)
 
 var errUnsettled = errors.New("it may be in the middle of a write")
 
@@ -40,6 +44,9 @@ func (s *Source) Look(ctx context.Context, name string) (again bool) {
 
 // look brings the archive up to date with one entry, and reports any problem.
 func (s *Source) look(ctx context.Context, entry backend.Entry, why occasion) error {
+	if !s.remote() && ownTemporary.MatchString(entry.Name) {
+		return nil
+	}
 	expected := entry.Locked || s.Expects(cmp.Or(entry.BackupOf, entry.Name))
 	err := entry.Err
 	if err == nil {
@@ -192,7 +199,10 @@ func (v *visit) ignore(stamp string) {
 }
 
 func (v *visit) awaitSettled(ctx context.Context, changed time.Time) error {
-	if !v.settled() && time.Since(changed) < SettleTime {
+	// A file's date is no proof of quiet if we know it to have changed: in the
+	// middle of a truncation it has its new size and its old date.
+	justChanged := v.why == hinted || v.known(v.file).Exists
+	if !v.settled() && (justChanged || time.Since(changed) < SettleTime) {
 		return errUnsettled
 	}
 	lock, err := v.backend.Lock(ctx, v.entry.Name)

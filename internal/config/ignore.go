@@ -24,13 +24,30 @@ type Ignore struct {
 }
 
 // Covers reports whether i is in force for a finding.
-func (i Ignore) Covers(rule, location, place string) bool {
+func (i Ignore) Covers(rule, location string, roots []string, place string) bool {
 	return (i.Rule == "*" || i.Rule == rule) && (i.Expires.IsZero() || time.Now().Before(i.Expires)) &&
-		(i.Path == "" || matchesPart(i.Path, location)) && (i.Place == "" || matchesPlace(i.Place, place))
+		(i.Path == "" || matchesPart(i.Path, below(roots, location, i.Path))) && (i.Place == "" || matchesPlace(i.Place, place))
+}
+
+// below keeps a relative pattern from matching a directory that only happens to
+// lie above a checkout, which would turn the whole audit off.
+func below(roots []string, location, pattern string) string {
+	if path.IsAbs(pattern) || strings.Contains(pattern, "://") {
+		return location
+	}
+	for _, root := range roots {
+		if rest, ok := strings.CutPrefix(location+"/", strings.TrimSuffix(root, "/")+"/"); ok {
+			return strings.TrimSuffix(rest, "/")
+		}
+	}
+	if path.IsAbs(location) {
+		return path.Base(location)
+	}
+	return location
 }
 
 func matchesPart(pattern, location string) bool {
-	pattern = strings.TrimSuffix(pattern, "/")
+	pattern = strings.TrimPrefix(strings.TrimSuffix(pattern, "/"), "./")
 	names, n := strings.Split(location, "/"), strings.Count(pattern, "/")+1
 	for ; len(names) >= n; names = names[1:] {
 		if ok, _ := path.Match(pattern, strings.Join(names[:n], "/")); ok { // parsePattern has checked it.

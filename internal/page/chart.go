@@ -18,7 +18,7 @@ const (
 
 	markWidth = 22
 	dotWidth  = 7
-	tickWidth = 230
+	tickWidth = 290
 )
 
 // Chart is a picture of how many instances a state has had.

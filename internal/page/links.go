@@ -3,9 +3,11 @@ package page
 import (
 	"cmp"
 	"net/url"
+	"strings"
 
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -40,7 +42,16 @@ func (l Links) State(state backend.Location) string {
 
 // Resource leads to the history of an address.
 func (l Links) Resource(state backend.Location, address string) string {
-	return l.To("/resource", "name", state.Name, "store", state.Store, "address", address)
+	return l.ResourceAt(state, address, "")
+}
+
+// ResourceAt leads to that history as it was at a snapshot. An address with a
+// secret key leads to all that it belongs to.
+func (l Links) ResourceAt(state backend.Location, address, snapshotID string) string {
+	if before, _, masked := strings.Cut(address, secret.Redacted); masked {
+		address = before[:max(strings.LastIndex(before, `["`), 0)]
+	}
+	return l.To("/resource", "name", state.Name, "store", state.Store, "address", address, "rev", snapshotID)
 }
 
 // Run leads to what the run that wrote a snapshot changed.

@@ -35,7 +35,6 @@ func Templates(files fs.FS, links Links, more template.FuncMap) *template.Templa
 		"number": func(n int) string { return humanize.Comma(int64(n)) },
 		"when":   When,
 		"join":   strings.Join,
-		"steps":  steps,
 		"describe": func(r audit.Rule) audit.Description {
 			d, _ := r.Describe()
 			return d
@@ -50,18 +49,4 @@ func When(t time.Time) string {
 		return ""
 	}
 	return t.UTC().Format(time.DateTime)
-}
-
-// step is a line of a finding's fix.
-type step struct{ Command, Advice string }
-
-func steps(fix string) (list []step) {
-	for line := range strings.SplitSeq(fix, "\n") {
-		if strings.HasSuffix(line, ".") && line[0] >= 'A' && line[0] <= 'Z' {
-			list = append(list, step{Advice: line})
-		} else {
-			list = append(list, step{Command: line})
-		}
-	}
-	return list
 }

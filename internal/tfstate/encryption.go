@@ -11,6 +11,7 @@ import (
 	"hash"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -129,4 +130,9 @@ func (k *Keyring) cipher(passphrase string, d derivation) (cipher.AEAD, error) {
 	}
 	k.ciphers.Store(id, aead)
 	return aead, nil
+}
+
+// Fingerprint tells k's set of passphrases from others, by a keyed hash.
+func (k *Keyring) Fingerprint(keyed func(string) string) string {
+	return keyed(strings.Join(append([]string{"keyring"}, k.passphrases...), "\n"))
 }

@@ -20,15 +20,16 @@ type Census struct {
 	fingerprint func(string) string
 	key         func(string) snapshot.ObjectKey // nil to count only secrets
 
-	open      map[string][]int // by place, the Holdings that have not ended
-	objects   map[snapshot.ObjectKey]int
-	hidden    secret.Mask
-	unscanned string
+	open    map[string][]int // by place, the Holdings that have not ended
+	checked int              // how many Holdings there were before
+	objects map[snapshot.ObjectKey]int
+	hidden  secret.Mask // of clear versions
+	sealed  secret.Mask // of encrypted ones, which is never stored
 }
 
 // NewCensus carries on with d. key may be nil.
 func NewCensus(d *Dossier, fingerprint func(string) string, key func(string) snapshot.ObjectKey) *Census {
-	c := &Census{dossier: d, fingerprint: fingerprint, key: key, open: map[string][]int{}, objects: map[snapshot.ObjectKey]int{}}
+	c := &Census{dossier: d, checked: len(d.Secrets), fingerprint: fingerprint, key: key, open: map[string][]int{}, objects: map[snapshot.ObjectKey]int{}}
 	if d.Moves == nil {
 		d.Moves = map[string]string{}
 	}
@@ -43,8 +44,27 @@ func NewCensus(d *Dossier, fingerprint func(string) string, key func(string) sna
 	return c
 }
 
-// Unscanned says why some value could not be searched, or is "".
-func (c *Census) Unscanned() string { return c.unscanned }
+// Close comes after the last Count. One resource's secret can be another's key,
+// so only now can places be made safe to show.
+func (c *Census) Close() {
+	d := c.dossier
+	knew := len(d.Hidden)
+	d.Hidden = slices.Compact(slices.Sorted(slices.Values(append(d.Hidden, c.hidden.Values()...))))
+	unchecked := d.Secrets[c.checked:]
+	if len(d.Hidden) > knew || len(d.Managed) > 0 {
+		unchecked = d.Secrets
+	}
+	if len(unchecked) == 0 {
+		return
+	}
+	for _, mask := range []*secret.Mask{d.Mask(), &c.sealed} {
+		for i := range unchecked {
+			if h := &unchecked[i]; mask.Knows(h.Where()) {
+				h.Shown = mask.Redact(h.Where())
+			}
+		}
+	}
+}
 
 // Count enters s, which changed the state from before to after.
 func (c *Census) Count(s *snapshot.Snapshot, before, after *tfstate.State) {
@@ -53,16 +73,16 @@ func (c *Census) Count(s *snapshot.Snapshot, before, after *tfstate.State) {
 	if before.Outputs().Raw != after.Outputs().Raw {
 		left, arrived = c.enter(left, "", leak.InOutputs(before)), c.enter(arrived, "", leak.InOutputs(after))
 	}
-	c.countSecrets(s.ID, left, arrived)
-	if c.key == nil {
-		return
-	}
+	c.countSecrets(s.ID, c.countUnscanned(left, -1), c.countUnscanned(arrived, +1))
 	if s.Format == tfstate.Encrypted {
 		c.dossier.Managed[s.ID] = after.Managed
+		c.sealed.AddState(after)
 	} else {
 		c.hidden.AddPart(after, slices.Values(come))
 	}
-	c.countObjects(gone, come)
+	if c.key != nil {
+		c.countObjects(gone, come)
+	}
 }
 
 func (c *Census) secretsIn(resources []tfstate.Resource) (list []Holding) {
@@ -77,7 +97,7 @@ func (c *Census) secretsIn(resources []tfstate.Resource) (list []Holding) {
 func (c *Census) enter(list []Holding, group string, leaks []leak.Leak) []Holding {
 	for _, l := range leaks {
 		if l.Unscanned() {
-			c.unscanned = "the value at " + l.Place + " is over a limit of the scan"
+			list = append(list, Holding{Place: l.Place})
 			continue
 		}
 		h := Holding{Secret: c.fingerprint(l.Value), Kind: l.Kind, Place: l.Place, Group: group, Unmarked: l.Class == leak.Unmarked}
@@ -88,6 +108,16 @@ func (c *Census) enter(list []Holding, group string, leaks []leak.Leak) []Holdin
 		list = append(list, h)
 	}
 	return list
+}
+
+// countUnscanned takes out the places that could not be searched.
+func (c *Census) countUnscanned(list []Holding, change int) []Holding {
+	return slices.DeleteFunc(list, func(h Holding) bool {
+		if h.Secret == "" {
+			c.dossier.OverLimit += change
+		}
+		return h.Secret == ""
+	})
 }
 
 func (c *Census) countSecrets(id snapshot.ID, left, arrived []Holding) {

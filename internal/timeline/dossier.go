@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/tidwall/gjson"
 
 	"github.com/tfblackbox/tfblackbox/internal/secret"
@@ -25,20 +25,38 @@ type Dossier struct {
 	Read   int         `json:"read"` // how many snapshots, from the oldest
 	Last   snapshot.ID `json:"last"`
 	Base   snapshot.ID `json:"base"`   // the last that could be read
-	Sealed bool        `json:"sealed"` // some were left out for want of a passphrase
+	Sealed snapshot.ID `json:"sealed"` // the last that was left out for want of a passphrase
+	Tried  []string    `json:"tried"`  // fingerprints of the keyrings that do not open it
 
-	Secrets   []Holding           `json:"secrets"` // oldest first
-	Moves     map[string]string   `json:"moves"`   // from one address to another
-	Managed   map[snapshot.ID]int `json:"managed"` // in each encrypted snapshot that could be opened
-	Unscanned string              `json:"unscanned"`
+	Secrets []Holding           `json:"secrets"` // oldest first
+	Moves   map[string]string   `json:"moves"`   // from one address to another
+	Managed map[snapshot.ID]int `json:"managed"` // in each encrypted snapshot that could be opened
+
+	Unreadable string `json:"unreadable"` // why some version could not be read
+	OverLimit  int    `json:"over_limit"` // values in the last that are too large to search
 }
+
+// Gap says why the state is not known to hold no other secrets, or is "".
+func (d *Dossier) Gap() string {
+	if d.Unreadable == "" && d.OverLimit > 0 {
+		return "it has " + english.Plural(d.OverLimit, "value", "") + " over a limit of the scan"
+	}
+	return d.Unreadable
+}
+
+// Mask returns one that knows the Hidden values.
+func (d *Dossier) Mask() *secret.Mask { return maskOf(d.Hidden...) }
+
+// Where returns the place as it may be shown.
+func (h Holding) Where() string { return cmp.Or(h.Shown, h.Place) }
 
 // Holding is a stretch of a history in which one place held one secret.
 type Holding struct {
 	Secret   string `json:"secret"` // its fingerprint
 	Kind     string `json:"kind"`
 	Place    string `json:"place"`
-	Group    string `json:"group"` // the resource's type, or the output
+	Shown    string `json:"shown,omitempty"` // the place, if a secret had to be taken out
+	Group    string `json:"group"`           // the resource's type, or the output
 	Unmarked bool   `json:"unmarked,omitempty"`
 
 	Since    snapshot.ID `json:"since"`
@@ -77,46 +95,76 @@ func continues(h *snapshot.History, read int, last snapshot.ID) bool {
 	return read > 0 && read <= len(h.Snapshots) && h.Snapshots[read-1].ID == last
 }
 
+// CanRetry reports whether d lacks encrypted versions that our passphrases have
+// not been tried on.
+func (t *Timeline) CanRetry(d *Dossier) bool {
+	return d.Sealed != 0 && t.keys.HasPassphrase() && !slices.Contains(d.Tried, t.keys.Fingerprint(t.archive.Fingerprint))
+}
+
 // Amend reads the versions that a state's dossier lacks. It returns nil if there are none.
 func (t *Timeline) Amend(ctx context.Context, h *snapshot.History) (*Amendment, error) {
 	stored, err := t.archive.Dossier(ctx, h.State)
 	if err != nil || len(h.Snapshots) == 0 {
 		return nil, err
 	}
-	d, a := decodeDossier(stored.Body), &Amendment{state: h.State, stored: stored}
-	if a.holdings.Anew = !continues(h, d.Read, d.Last) || d.Sealed && t.keys.HasPassphrase(); a.holdings.Anew {
-		d = &Dossier{Hidden: d.Hidden}
-	} else if d.Read == len(h.Snapshots) {
+	d := decodeDossier(stored.Body)
+	if continues(h, d.Read, d.Last) && d.Read == len(h.Snapshots) && !t.CanRetry(d) {
 		return nil, nil //nolint:nilnil // Nothing to amend.
 	}
-	previous := Nothing()
-	if base := h.ByID(d.Base); base != nil {
-		reader := t.archive.NewReader()
-		if previous, err = t.read(ctx, reader, base, false); err != nil { // as when the passphrase is not at hand
-			d, previous, a.holdings.Anew = &Dossier{Hidden: d.Hidden}, Nothing(), true
-		}
+	a := &Amendment{state: h.State, stored: stored}
+	previous, resumed := t.resume(ctx, h, d)
+	if !resumed {
+		d, previous, a.holdings.Anew = &Dossier{Hidden: d.Hidden}, Nothing(), true
 	}
 	c, unread := NewCensus(d, t.archive.Fingerprint, t.archive.ObjectKeys()), h.Snapshots[d.Read:]
-	own := New(t.archive, t.keys)
+	own := New(t.archive, t.keys) // to learn what it skips
 	for v := range own.forward(ctx, unread) {
 		c.Count(v.Snapshot, previous, v.state)
 		previous, d.Base = v.state, v.ID
 	}
 	for _, s := range unread {
-		if d.Sealed = d.Sealed || s.Format == tfstate.Encrypted && !t.keys.HasPassphrase(); s.Lineage != "" {
+		if _, opened := d.Managed[s.ID]; s.Format == tfstate.Encrypted && !opened {
+			d.Sealed, d.Tried = s.ID, nil
+		}
+		if s.Lineage != "" {
 			c.objects[c.key(LineageTrace(s.Lineage))] += 0
 		}
 	}
-	last := h.Snapshots[len(h.Snapshots)-1]
-	if d.Read, d.Last, d.Unscanned = len(h.Snapshots), last.ID, cmp.Or(c.unscanned, d.Unscanned); d.Base != last.ID && len(own.skipped) > 0 {
-		d.Unscanned = own.skipped[0].Reason
-	} else if c.unscanned == "" && !d.Sealed {
-		d.Unscanned = ""
+	if t.CanRetry(d) {
+		d.Tried = append(d.Tried, t.keys.Fingerprint(t.archive.Fingerprint))
 	}
-	d.Hidden = slices.Compact(slices.Sorted(slices.Values(append(d.Hidden, c.hidden.Values()...))))
-	a.holdings.Objects = maps.Clone(c.objects)
+	c.Close()
+	d.Read, d.Last = len(h.Snapshots), h.Snapshots[len(h.Snapshots)-1].ID
+	switch {
+	case d.Base == d.Last && d.Sealed == 0:
+		d.Unreadable = ""
+	case len(own.skipped) > 0:
+		d.Unreadable = own.skipped[0].Reason
+	}
+	a.holdings.Objects = c.objects
 	a.stored.Body, err = json.Marshal(d)
 	return a, cmp.Or(ctx.Err(), err)
+}
+
+// resume returns the state at which d left off, or false if it must start again.
+func (t *Timeline) resume(ctx context.Context, h *snapshot.History, d *Dossier) (*tfstate.State, bool) {
+	firstReadable := func(snapshots ...*snapshot.Snapshot) *tfstate.State {
+		for v := range New(t.archive, t.keys).forward(ctx, slices.DeleteFunc(snapshots, func(s *snapshot.Snapshot) bool { return s == nil })) {
+			return v.state
+		}
+		return nil
+	}
+	if !continues(h, d.Read, d.Last) || t.CanRetry(d) && firstReadable(h.ByID(d.Sealed)) != nil {
+		return nil, false
+	}
+	if base := h.ByID(d.Base); base != nil {
+		if previous, err := t.read(ctx, t.archive.NewReader(), base, false); err == nil {
+			return previous, true
+		}
+		// A process without the passphrase must not undo the work of one that had it.
+		return nil, firstReadable(slices.Clone(h.Snapshots[d.Read:])...) == nil
+	}
+	return Nothing(), true
 }
 
 // LineageTrace is what the archive's index of objects knows a lineage by.
@@ -138,10 +186,22 @@ func (t *Timeline) learn(ctx context.Context, mask *secret.Mask, h *snapshot.His
 	if h == nil {
 		return nil
 	}
-	stored, err := t.archive.Dossier(ctx, h.State)
+	unread, err := t.learnStored(ctx, mask, h)
 	if err != nil {
 		return err
 	}
+	previous := Nothing()
+	for v := range New(t.archive, nil).forward(ctx, slices.DeleteFunc(slices.Clone(unread), func(s *snapshot.Snapshot) bool { return !s.Format.Clear() })) {
+		_, come := tfstate.Unshared(previous, v.state)
+		mask.AddPart(v.state, slices.Values(come))
+		previous = v.state
+	}
+	return ctx.Err()
+}
+
+// learnStored adds what the dossier knows, and returns the snapshots that it lacks.
+func (t *Timeline) learnStored(ctx context.Context, mask *secret.Mask, h *snapshot.History) ([]*snapshot.Snapshot, error) {
+	stored, err := t.archive.Dossier(ctx, h.State)
 	// A diff waits for this, and needs only the start of the dossier.
 	fields, unread := gjson.GetManyBytes(stored.Body, "hidden", "read", "last"), h.Snapshots
 	for _, value := range fields[0].ForEach {
@@ -151,11 +211,5 @@ func (t *Timeline) learn(ctx context.Context, mask *secret.Mask, h *snapshot.His
 	if last.UnmarshalText([]byte(fields[2].Str)) == nil && continues(h, int(fields[1].Int()), last) {
 		unread = unread[fields[1].Int():]
 	}
-	previous := Nothing()
-	for v := range New(t.archive, nil).forward(ctx, slices.DeleteFunc(slices.Clone(unread), func(s *snapshot.Snapshot) bool { return !s.Format.Clear() })) {
-		_, come := tfstate.Unshared(previous, v.state)
-		mask.AddPart(v.state, slices.Values(come))
-		previous = v.state
-	}
-	return ctx.Err()
+	return unread, err
 }

@@ -35,25 +35,7 @@ type Match struct {
 // the given states. It looks only at what may be shown, so it cannot be used to
 // guess at a secret.
 func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text string) ([]Match, error) {
-	return (&search{Timeline: t, text: text, clue: longestPlainRun(text)}).run(ctx, states)
-}
-
-// SearchSecret is Search for a secret that the caller knows already. It matches
-// a hidden value too, but only the whole of one, and its result shows no value.
-func (t *Timeline) SearchSecret(ctx context.Context, states []snapshot.State, value string) ([]Match, error) {
-	matches, err := (&search{Timeline: t, text: value, clue: longestPlainRun(value), unmasked: diff.NewViewer(nil)}).run(ctx, states)
-	hide := strings.NewReplacer(value, secret.Redacted).Replace
-	for i := range matches {
-		m := &matches[i]
-		m.Address, m.MovedTo = hide(m.Address), hide(m.MovedTo)
-		for j, a := range m.Attributes {
-			m.Attributes[j] = diff.Attribute{Path: hide(a.Path), After: diff.Hidden, Sensitive: true}
-		}
-	}
-	return matches, err
-}
-
-func (s *search) run(ctx context.Context, states []snapshot.State) ([]Match, error) {
+	s := &search{Timeline: t, text: text, clue: longestPlainRun(text)}
 	sightings := make([][]sighting, len(states))
 	latest := make([]*snapshot.Snapshot, len(states))
 	var group errgroup.Group
@@ -93,8 +75,6 @@ type search struct {
 	maskMu sync.Mutex
 	mask   secret.Mask
 	viewer *diff.Viewer
-
-	unmasked *diff.Viewer // set for SearchSecret
 }
 
 func longestPlainRun(text string) string {
@@ -204,18 +184,15 @@ func (s *search) holds(h holder) ([]diff.Attribute, bool) {
 	if strings.Contains(h.address, s.text) && strings.Contains(s.viewer.Redact(h.address), s.text) {
 		return nil, true
 	}
-	attributes := slices.DeleteFunc(s.values(h, s.viewer), func(a diff.Attribute) bool { return a.Sensitive || !strings.Contains(a.After.Plain(), s.text) })
-	if s.unmasked != nil && len(attributes) == 0 { // The path to a hidden value may be secret too, so none is given.
-		return nil, slices.ContainsFunc(s.values(h, s.unmasked), func(a diff.Attribute) bool { return a.After.Plain() == s.text })
-	}
+	attributes := slices.DeleteFunc(s.values(h), func(a diff.Attribute) bool { return a.Sensitive || !strings.Contains(a.After.Plain(), s.text) })
 	return attributes, len(attributes) > 0
 }
 
-func (s *search) values(h holder, viewer *diff.Viewer) []diff.Attribute {
+func (s *search) values(h holder) []diff.Attribute {
 	if h.object == nil {
-		return viewer.Output(strings.TrimPrefix(h.address, diff.OutputPrefix), gjson.Result{}, h.output)
+		return s.viewer.Output(strings.TrimPrefix(h.address, diff.OutputPrefix), gjson.Result{}, h.output)
 	} else if strings.Contains(h.object.Piece.Text(), s.clue) {
-		return viewer.Attributes(nil, h.object)
+		return s.viewer.Attributes(nil, h.object)
 	}
 	return nil
 }

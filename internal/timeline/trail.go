@@ -62,6 +62,11 @@ func (t *Timeline) newTrail(target tfstate.Target) *trail {
 
 func (tr *trail) steps(ctx context.Context, h *snapshot.History) iter.Seq[step] {
 	return func(yield func(step) bool) {
+		// The walk may start before the version that shows a value to be secret.
+		if _, err := tr.learnStored(ctx, &tr.mask, h); err != nil {
+			tr.skip(h.Snapshots[0], err)
+			return
+		}
 		var newer version
 		for older := range tr.backward(ctx, h.Snapshots) {
 			if tr.newest == nil {

@@ -38,19 +38,18 @@ func (s *server) match(ctx context.Context, text string) (*snapshot.History, err
 // revision resolves a REV as the command line does. One that names no state is
 // of sibling's, which may be nil.
 func (s *server) revision(ctx context.Context, text string, sibling *snapshot.History) (*snapshot.History, *snapshot.Snapshot, error) {
-	h, found, err := s.archive.Find(ctx, text)
-	if found != nil || err != nil {
-		return h, found, err
-	}
-	rev := snapshot.ParseRevision(text)
-	switch h = sibling; {
-	case rev.State != "":
-		if h, err = s.match(ctx, rev.State); err != nil {
-			return nil, nil, err
+	h, found, err := s.Auditor.Revision(ctx, text, func(state string) (*snapshot.History, error) {
+		switch {
+		case state != "":
+			return s.match(ctx, state)
+		case sibling == nil:
+			return nil, notFound(fmt.Errorf("%q names no state; give a snapshot's id, or STATE@SERIAL", text))
+		default:
+			return sibling, nil
 		}
-	case h == nil:
-		return nil, nil, notFound(fmt.Errorf("%q names no state; give a snapshot's id, or STATE@SERIAL", text))
+	})
+	if h != nil {
+		err = unanswerable(err)
 	}
-	found, err = s.Auditor.Select(ctx, h, rev.Selector)
-	return h, found, unanswerable(err)
+	return h, found, err
 }
