@@ -12,6 +12,8 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate/statetest"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -52,7 +54,7 @@ var stories = map[string]struct{ story, want string }{
 	"migrated and back, one lineage":  {"x L@3 ab; y L@3 ab; y L@4 abc; x L@4 abc; x L@5 abcd", "x state-migrated; y state-migrated"},
 	"a spare copy":                    {"x L@3 ab; y L@3 ab; x L@4 abc", ""},
 	"a spare copy is deleted":         {"x L@3 ab; y L@3 ab; x L@4 abc; y deleted", ""},
-	"a deleted spare excuses nothing": {"x L@3 abc; x L@4; y L@3 abc; y deleted", "x resources-lost"},
+	"a deleted spare excuses nothing": {"x L@3 abc; x L@4; y L@3 abc; y deleted", "x resources-lost; y state-migrated"},
 	"a later copy excuses nothing":    {"x L@3 abc; x L@4; x L@5 abc; y M@1 abc", "x resources-lost resolved; y state-migrated"},
 	"a spare copy excuses nothing":    {"x L@3 ab; y L@3 ab; x L@4", "x resources-lost; y state-migrated"},
 	"incomplete":                      {"x L@3 abc; y M@1 ab", "y migration-incomplete; y state-migrated"},
@@ -173,6 +175,45 @@ func TestEveryRuleIsDocumented(t *testing.T) {
 	for _, d := range audit.Rules {
 		if !strings.Contains(string(manual), "| `"+string(d.Rule)+"` | "+d.Severity.String()+" |") {
 			t.Errorf("docs/rules.md lacks %s, %s", d.Rule, d.Severity)
+		}
+	}
+}
+
+func TestLastGoodPassesOverAWipedCheckout(t *testing.T) {
+	l, writes := newLab(t), parseStory("x L@7 ab; x wiped; x M@1 cd; x M@2 cde; x empty")
+	l.record(writes...)
+	h, err := l.Archive.HistoryAt(t.Context(), writes[0].state)
+	check(t, err)
+	good, err := l.LastGood(t.Context(), h)
+	if check(t, err); good.Lineage != "M" || good.Serial != 2 {
+		t.Errorf("got %s@%d, want M@2", good.Lineage, good.Serial)
+	}
+}
+
+func TestAProcessWithoutThePassphraseUndoesNothing(t *testing.T) {
+	const passphrase = "fake-passphrase-for-tests"
+	sealed, err := os.ReadFile("../internal/tfstate/testdata/encrypted.tfstate")
+	check(t, err)
+	right := tfstate.NewKeyring(passphrase)
+	writes := parseStory("x empty; x empty")
+	for i := range writes {
+		writes[i].data, err = right.EncryptLike(sealed, statetest.JSON("L", i+1, `t.a={"id":"a","tags":{"db_password":"Kq2Lm7Pw4Zr8T"}}`))
+		check(t, err)
+	}
+	l := newLab(t)
+	for _, step := range []struct {
+		keys   *tfstate.Keyring
+		writes []write
+		want   string
+	}{
+		{right, writes[:1], "x secret-in-state; x secret-unmarked"},
+		{nil, writes[1:], "x not-scanned; x secret-in-state; x secret-unmarked"},
+		{tfstate.NewKeyring("wrong"), nil, "x not-scanned; x secret-in-state; x secret-unmarked"},
+		{right, nil, "x not-scanned resolved; x secret-in-state; x secret-unmarked"},
+	} {
+		l.Auditor = &audit.Auditor{Archive: l.Archive, Keys: step.keys}
+		if l.record(step.writes...); l.verdicts() != step.want {
+			t.Errorf("got %q, want %q", l.verdicts(), step.want)
 		}
 	}
 }

@@ -31,13 +31,14 @@ func check(t failer, err error) {
 }
 
 // A write is a line of a story: "KEY LINEAGE@SERIAL OBJECTS", where each letter
-// of OBJECTS is a resource, or "KEY empty", "KEY corrupt" or "KEY deleted". An
+// of OBJECTS is a resource, or "KEY empty", "KEY corrupt", "KEY deleted" or "KEY wiped". An
 // upper-case letter is another object at the address of its lower case. "KEY lock
 // WHO" and "KEY unlock" go round the writes that they cover. Lines are a minute apart.
 type write struct {
 	state backend.Location
 	at    time.Time
 	data  []byte // nil for a deletion
+	wiped bool
 	lock  *snapshot.Lock
 }
 
@@ -47,7 +48,8 @@ func parseStory(story string) (writes []write) {
 		words := append(strings.Fields(line), "")
 		w := write{state: backend.Location{Name: "s3://b/" + words[0]}, at: epoch.Add(time.Duration(i) * time.Minute)}
 		switch words[1] {
-		case "deleted":
+		case "deleted", "wiped":
+			w.wiped = words[1] == "wiped"
 		case "empty":
 			w.data = []byte{}
 		case "corrupt":
@@ -96,7 +98,7 @@ func (l lab) record(writes ...write) {
 				check(l.t, tx.PutLock(w.state, *w.lock))
 				continue
 			}
-			v := snapshot.Version{Location: w.state, Position: snapshot.Position{Written: w.at}, Listed: true, Seen: time.Now(), ID: w.at.String()}
+			v := snapshot.Version{Location: w.state, Position: snapshot.Position{Written: w.at}, Listed: true, Wiped: w.wiped, Seen: time.Now(), ID: w.at.String()}
 			if w.data != nil {
 				v.Document, v.SHA256 = tfstate.Parse(w.data, nil), sha256.Sum256(w.data)
 			}
