@@ -149,7 +149,7 @@ func TestOldBucketMakesOneSummary(t *testing.T) {
 	server := s.minio()
 	s.lab = s.with(server.Env()...)
 	put := func(key, lineage string) {
-		must(t, server.Put(t.Context(), bucket, key+".tfstate", statetest.JSON(lineage, 1, "t.x="+key+lineage)))
+		must(t, server.Put(t.Context(), bucket, key+".tfstate", statetest.JSON(key+lineage, 1, "t.x="+key+lineage)))
 	}
 	for i := range 30 {
 		put(fmt.Sprint(i), "first")
