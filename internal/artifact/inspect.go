@@ -53,6 +53,9 @@ func Worthwhile(head []byte) bool {
 // Inspect returns the facts of a file, which is of the kind that its name shows
 // or, for "", of whatever kind its content does. It reports false for none.
 func (in *Inspector) Inspect(name string, kind Kind, data []byte) (Facts, bool) {
+	if len(data) == 0 && in.isDeleted(name) {
+		return Facts{Kind: committable(name), Unscanned: "it is gone from the work tree, and git's copy is not read"}, true
+	}
 	if kind == "" {
 		kind = byContent(data)
 	}
@@ -136,6 +139,9 @@ func (in *Inspector) cache(facts *Facts, name string, data []byte) ([]leak.Leak,
 }
 
 func (in *Inspector) config(facts *Facts, name string, data []byte) ([]leak.Leak, error) {
+	if isVariables(name) && !namedAsBackendSettings(name) {
+		return in.variables(name, data)
+	}
 	text, dir := tfstate.UTF8(data), filepath.Dir(name)
 	if filepath.Base(name) == "terragrunt.hcl" && Unit(dir) == dir {
 		facts.Digest, facts.Seat = in.fingerprint(strings.Join(strings.Fields(string(text)), " ")), seat(dir)

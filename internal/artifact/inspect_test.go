@@ -33,11 +33,11 @@ func TestNamed(t *testing.T) {
 		artifact.Cache:      ".terraform/terraform.tfstate",
 		artifact.Modules:    ".terraform/modules/modules.json",
 		artifact.ModuleGit:  ".terraform/modules/a/.git/config",
-		artifact.Settings:   "prod.s3.tfbackend backend.hcl prod.backend.hcl backend-prod.tfvars backend.conf",
+		artifact.Settings:   "prod.s3.tfbackend backend.hcl prod.backend.hcl backend-prod.tfvars backend.conf backend.cfg state.config backends/prod.hcl backend-config/prod.conf terraform.tfvars a.tfvars.json",
 		artifact.Terragrunt: "terragrunt.hcl root.hcl terragrunt.hcl.json",
 		artifact.SavedPlan:  "tfplan prod.tfplan",
 		artifact.Config:     "backend.tf main.tofu main.tf.json",
-		"":                  "terraform.tfstate modules.json .main.tf .terraform.lock.hcl backends.hcl terraform.tfvars plan.out",
+		"":                  "terraform.tfstate modules.json .main.tf .terraform.lock.hcl backends.hcl backend/.terraform.lock.hcl backends/a.md plan.out",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			if got := artifact.Named("/w/" + name); got != kind {

@@ -2,7 +2,6 @@ package artifact
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/tfblackbox/tfblackbox/internal/tfconfig"
@@ -18,7 +17,7 @@ const (
 	Cache      Kind = "backend-cache"
 	SavedPlan  Kind = "plan"
 	Config     Kind = "config"
-	Settings   Kind = "backend-settings" // for -backend-config
+	Settings   Kind = "backend-settings" // for -backend-config or -var-file
 	Terragrunt Kind = "terragrunt"
 	Modules    Kind = "modules" // modules.json
 	ModuleGit  Kind = "module-git-config"
@@ -34,10 +33,10 @@ func Named(path string) Kind {
 		return Modules
 	case strings.HasSuffix(path, "/.git/config"):
 		return ModuleGit
-	case strings.HasSuffix(base, ".tfbackend"), settingsName.MatchString(base):
-		return Settings
 	case base == "terragrunt.hcl", base == "terragrunt.hcl.json", base == "root.hcl":
 		return Terragrunt
+	case namedAsBackendSettings(path), isVariables(path):
+		return Settings
 	case strings.HasSuffix(base, ".tfplan"), base == "tfplan":
 		return SavedPlan
 	case tfconfig.IsConfig(base):
@@ -45,15 +44,6 @@ func Named(path string) Kind {
 	default:
 		return ""
 	}
-}
-
-// settingsName matches what files for -backend-config were called before
-// *.tfbackend was recommended, and often still are.
-var settingsName = regexp.MustCompile(`(^|[._-])backend([._-].*)?\.(hcl|tfvars|conf|config)$`)
-
-// isGuess reports whether other programs name their files the same way.
-func isGuess(path string) bool {
-	return filepath.Ext(path) == ".conf" || filepath.Ext(path) == ".config"
 }
 
 // Workdir returns the directory that Terraform runs in to use a file.

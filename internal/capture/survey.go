@@ -3,8 +3,11 @@ package capture
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -39,13 +42,28 @@ func Survey(ctx context.Context, survey *audit.Survey, b backend.Backend, workdi
 			case c != nil:
 				survey.Add(in, entry, source.Store, c.buffer.Bytes())
 				buffers.Put(c.buffer)
-			// A link or a socket is no file of ours unless it is named as one, but an
-			// unreadable file may be a plan.
-			case err != nil && !errors.Is(err, errNotState) && (expected || entry.Err == nil || strings.HasSuffix(entry.Name, "/")):
+			// A link or a socket is no file of ours unless it is named as one or stands
+			// for a directory, but an unreadable file may be a plan.
+			case err != nil && !errors.Is(err, errNotState) && (expected || entry.Err == nil || strings.HasSuffix(entry.Name, "/") || linksOutToDir(entry.Name, source.Name)):
 				survey.Skip(entry, source.Store, err)
 			}
 			return ctx.Err()
 		})
 	}
+	for _, name := range in.Deleted() {
+		if b.Covers(name) {
+			survey.Add(in, backend.Entry{Name: name, Modified: time.Now()}, source.Store, nil)
+		}
+	}
 	return group.Wait()
+}
+
+// linksOutToDir reports whether name is a link to a directory outside source.
+func linksOutToDir(name, source string) bool {
+	target, err := filepath.EvalSymlinks(name)
+	if err != nil || strings.HasPrefix(target+"/", source+"/") {
+		return false
+	}
+	info, err := os.Stat(target)
+	return err == nil && info.IsDir()
 }

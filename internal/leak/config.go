@@ -14,10 +14,10 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
 
-// InConfig returns the credentials that a file spells out: in backend, provider
-// and module blocks, in variables' defaults and, if their shape gives them away,
-// anywhere else. The name tells Terraform's configuration from Terragrunt's and
-// from a file for -backend-config.
+// InConfig returns the credentials that a file spells out: in its blocks'
+// literal settings and, if their shape gives them away, anywhere else. The name
+// tells Terraform's configuration from Terragrunt's and from a file for
+// -backend-config.
 //
 // A file is parsed only if it may hold something. If that fails, InConfig
 // returns the error together with what it found by shape.
@@ -27,13 +27,23 @@ func InConfig(name string, text []byte) ([]Leak, error) {
 	return c.finish(), err
 }
 
+// InVariables returns the secrets in a file for -var-file.
+func InVariables(name string, text []byte) ([]Leak, error) {
+	var c collector
+	b, err := tfconfig.ParseSettings(name, text)
+	if err == nil {
+		c.add(site{class: Credential, place: "var", inConfig: true}.in(b), literalHits(b.Settings))
+	}
+	return c.finish(), err
+}
+
 func (c *collector) config(at site, name string, text []byte) (err error) {
 	text = tfstate.UTF8(text)
 	before, hits := len(c.leaks), secret.InText(string(text))
 	switch extension := filepath.Ext(strings.TrimSuffix(name, ".json")); {
 	case extension != ".tf" && extension != ".tofu":
 		err = c.settings(at, name, text)
-	case len(hits) > 0 || mayDeclareSecret(text):
+	case len(hits) > 0 || mayDeclareSecret(text) || tfconfig.IsGarbled(text):
 		err = c.blocks(at, name, text)
 	}
 	c.strays(at, name, text, hits, c.leaks[before:])
@@ -74,7 +84,28 @@ func (c *collector) blocks(at site, name string, text []byte) error {
 		at.line = b.Lines["default"]
 		c.add(at.with(Credential, named("var", b.Type)), variableHits(b.Type, b.Settings.Get("default"), b.Settings.Get("sensitive").Bool()))
 	}
+	for _, b := range file.Locals {
+		c.add(at.in(&b).with(Credential, "local"), literalHits(b.Settings))
+	}
+	for _, b := range slices.Concat(file.Objects, file.KeyProviders) {
+		c.add(at.in(&b).with(Credential, b.Type), objectHits(b))
+	}
 	return nil
+}
+
+// literalHits leaves out what examples write for a token or a key. Only a
+// password, which a person chooses, could really read like that.
+func literalHits(settings gjson.Result) secret.Hits {
+	return slices.DeleteFunc(secret.InValue("", settings), func(hit secret.Hit) bool {
+		return hit.Kind != secret.KindPassword && secret.Describes(hit.Value)
+	})
+}
+
+func objectHits(b tfconfig.Block) secret.Hits {
+	if !strings.HasPrefix(b.Type, "data.terraform_remote_state.") {
+		return literalHits(b.Settings)
+	}
+	return under(spelt(backendHits(tfconfig.Backend{Type: b.Settings.Get("backend").Str, Settings: b.Settings.Get("config")})), "config")
 }
 
 func (at site) in(b *tfconfig.Block) site {
@@ -140,7 +171,7 @@ func (c *collector) settings(at site, name string, text []byte) error {
 }
 
 // strays adds the tokens and keys that stand outside the settings that were
-// read, as in a resource or a comment. Their place is the file.
+// read, as in an expression or a comment. Their place is the file.
 func (c *collector) strays(at site, name string, text []byte, hits secret.Hits, placed []Leak) {
 	known := map[string]bool{}
 	for _, l := range placed {

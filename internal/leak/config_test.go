@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/internal/leak"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate/statetest"
 )
 
 const configuration = `terraform {
@@ -47,6 +48,63 @@ func TestConfigurationHoweverItIsSaved(t *testing.T) {
 	}
 }
 
+func TestUTF16WithoutAMarkIsNotClean(t *testing.T) {
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		text, err := unicode.UTF16(order, unicode.IgnoreBOM).NewEncoder().Bytes([]byte(configuration))
+		check(t, err)
+		for _, name := range []string{"main.tf", "main.tf.json", "backend.hcl"} {
+			if _, err := leak.InConfig(name, text); err == nil || !strings.Contains(err.Error(), "UTF-16") {
+				t.Errorf("%s: got %v, want the cause", name, err)
+			}
+		}
+	}
+}
+
+func TestLiteralsInEveryBlock(t *testing.T) {
+	expect(t, inConfig(t, "main.tofu", `terraform {
+  encryption {
+    key_provider "pbkdf2" "main" { passphrase = "invented-horse-battery-staple" }
+    key_provider "pbkdf2" "next" { passphrase = var.passphrase }
+  }
+}
+data "terraform_remote_state" "network" {
+  backend = "s3"
+  config = {
+    key        = "network/terraform.tfstate"
+    secret_key = "weak"
+    token      = "<token>"
+  }
+}
+locals {
+  secret_key  = "invented-4Kq9-zR2"
+  db_password = "${var.prefix}-db"
+}
+resource "aws_db_instance" "main" {
+  password           = "invented-8Lm3-yT5"
+  password_wo        = ephemeral.random_password.db.result
+  master_password    = "changeme"
+  secret_name        = "db-password"
+  client_secret      = "my-client-secret"
+  api_token          = "API_TOKEN"
+  auth_key           = "sampleAuthKey"
+}
+`),
+		"credential key_provider.pbkdf2.main.passphrase@3=invented-horse-battery-staple",
+		"credential data.terraform_remote_state.network.config.secret_key@11=weak",
+		"credential local.secret_key@16=invented-4Kq9-zR2",
+		"credential aws_db_instance.main.password@20=invented-8Lm3-yT5")
+}
+
+func TestAPasswordInAForEachKey(t *testing.T) {
+	const key = `["https://ci:invented-4Kq9-zR2@git.internal/x"]` //nolint:gosec // It opens nothing.
+	s := statetest.State(`t.a`+key+`=1`, `module.m`+key+`.t.b=2`, `t.c["https://git.internal/x"]=3`)
+	for range 2 { // The second time, the pieces have their marks.
+		expect(t, leak.InResources(s.Resources()),
+			`unmarked t.a["https://ci:(sensitive)@git.internal/x"].(key)=invented-4Kq9-zR2`,
+			`unmarked module.m["https://ci:(sensitive)@git.internal/x"].t.b.(key)=invented-4Kq9-zR2`)
+	}
+}
+
 func TestTerragrunt(t *testing.T) {
 	expect(t, inConfig(t, "terragrunt.hcl", `remote_state {
   backend = "s3"
@@ -77,7 +135,7 @@ inputs = { db_password = "invented-8Lm3-yT5" }
 func TestOneKeyIsOneValueHoweverItIsWritten(t *testing.T) {
 	key := newDice(3).pem("PRIVATE KEY")
 	inResource := func(expression string) []leak.Leak {
-		return inConfig(t, "main.tf", "resource \"a\" \"b\" {\n  c = "+expression+"\n}\n")
+		return inConfig(t, "main.tf", "resource \"a\" \"b\" {\n  c = trimspace("+expression+"\n)\n}\n")
 	}
 	expect(t, inResource(tfstate.Quote(key)), "credential main.tf@2="+key)
 	expect(t, inResource(tfstate.Quote(toJSON(object{"private_key": key}))), "credential main.tf@2="+key)

@@ -45,6 +45,18 @@ var settings = map[string]setting{
 	"variable's default": func(t *testing.T, s sample) ([]leak.Leak, string) {
 		return inConfig(t, "variables.tf", fmt.Sprintf("variable %q {\n  default = %s\n}\n", s.name, tfstate.Quote(s.value))), "var." + s.name
 	},
+	"local value": func(t *testing.T, s sample) ([]leak.Leak, string) {
+		return inConfig(t, "main.tf", fmt.Sprintf("locals {\n  %s = %s\n}\n", s.name, tfstate.Quote(s.value))), "local." + s.name
+	},
+	"resource block": func(t *testing.T, s sample) ([]leak.Leak, string) {
+		text := fmt.Sprintf("resource \"acme_app\" \"a\" {\n  password = var.password\n  token = \"${local.a}-b\"\n  web {\n    %s = %s\n  }\n}\n", s.name, tfstate.Quote(s.value))
+		return inConfig(t, "main.tf", text), "acme_app.a.web." + s.name
+	},
+	"file of variables": func(t *testing.T, s sample) ([]leak.Leak, string) {
+		leaks, err := leak.InVariables("prod.tfvars", []byte(s.name+" = "+tfstate.Quote(s.value)+"\n"))
+		check(t, err)
+		return leaks, "var." + s.name
+	},
 	"module's argument": func(t *testing.T, s sample) ([]leak.Leak, string) {
 		call := object{"source": "./a", "options": object{s.name: s.value}}
 		return inConfig(t, "main.tf.json", toJSON(object{"module": object{"a": call}})), "module.a.options." + s.name

@@ -120,7 +120,7 @@ func spell(path secret.Path) string {
 		switch {
 		case step != "" && strings.Trim(step, "0123456789") == "":
 			b.WriteString("[" + step + "]")
-		case step == secret.PrivateStep || step == secret.IdentityStep || hclsyntax.ValidIdentifier(step):
+		case step == secret.PrivateStep || step == secret.IdentityStep || step == secret.KeyStep || hclsyntax.ValidIdentifier(step):
 			b.WriteString("." + step)
 		default:
 			b.WriteString("[" + tfstate.Quote(step) + "]")

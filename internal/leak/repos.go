@@ -81,6 +81,19 @@ func (r *Repos) Tracked(path string) (bool, error) {
 	return false, nil
 }
 
+// Below returns the paths under dir that the repository which the source lies in
+// tracks, as far as its index can be read.
+func (r *Repos) Below(dir string) (paths []string) {
+	index, _ := r.indexOf(r.root) // Tracked reports it, of each file that matters.
+	for _, name := range index.names {
+		// Join cleans, so that no name leads out.
+		if path := filepath.Join(r.root, name); strings.HasPrefix(path, dir+"/") {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 func (r *Repos) holds(path string) bool {
 	name, err := filepath.Rel(r.root, path)
 	return err == nil && filepath.IsLocal(name)

@@ -141,6 +141,7 @@ func (d dice) lookAlikes() map[string]sample {
 		"key in a secret": named(d.one("postgres-password", "api-token", "AWS_SECRET_ACCESS_KEY"), "passwordKey", "secretKey", "key"),
 		"key file":        named(d.one("~/.ssh/id_ed25519", "keys/deploy.pem", "./sa.json", `C:\keys\app.pfx`), "private_key", "credentials"),
 		"placeholder":     named(d.one("CHANGEME", "<token>", "REPLACE_WITH_YOUR_KEY", "xxxxxxxxxxxx", "INSERT-TOKEN-HERE", "mock_secret_key"), "token", "password", "secret_key"),
+		"example":         named(d.one("wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "my-example-password", "your_api_key", "dummy"), "secret_key", "password", "passphrase"),
 		"substitution":    named(d.one("$DB_PASSWORD", "{{ vault_password }}", "__DB_PASSWORD__", "#{DbPassword}#", "%DB_PASSWORD%"), "password", "api_key"),
 		"access key id":   named("AKIA"+d.text(base32, 16), "access_key_id", "AWS_ACCESS_KEY_ID", "access_key"),
 		"client id":       named(d.uuid(), "client_id", "tenant_id", "token_id", "secret_id"),

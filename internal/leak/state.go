@@ -53,7 +53,7 @@ func isPrinted(resourceType string, hit secret.Hit, everyMarkListed bool) bool {
 	if hit.Marked || len(hit.Path) == 0 || hit.Path[0] == secret.PrivateStep || hit.Path[0] == secret.IdentityStep {
 		return false
 	}
-	return everyMarkListed || slices.Contains(freeForm, hit.Path[0]) || resourceType == "helm_release" && hit.Path[0] == "values"
+	return everyMarkListed || hit.Path[0] == secret.KeyStep || slices.Contains(freeForm, hit.Path[0]) || resourceType == "helm_release" && hit.Path[0] == "values"
 }
 
 // freeForm lists the attributes that take whatever people put there, and that

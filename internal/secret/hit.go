@@ -20,6 +20,7 @@ type Path []string
 const (
 	PrivateStep  = "(private)"
 	IdentityStep = "(identity)"
+	KeyStep      = "(key)" // in its address: the for_each key of the instance or of a module
 )
 
 // The kinds of hit. A token recognised by its shape has its rule's id instead.

@@ -33,17 +33,20 @@ func InResources(resources iter.Seq[tfstate.Resource]) iter.Seq2[*tfstate.Object
 func inResources(resources iter.Seq[tfstate.Resource], wanted func(text string, rule *resourceRule) bool) iter.Seq2[*tfstate.Object, Hits] {
 	return func(yield func(*tfstate.Object, Hits) bool) {
 		for r := range resources {
+			// Either makes an instance hold what its own bytes do not.
 			var rule *resourceRule
+			var keyed bool
 			if isFlagged(r.Opening) || r.Closing != nil && isFlagged(r.Closing) {
-				rule = resourceRules(r.Header().Type)
+				header := r.Header()
+				rule, keyed = resourceRules(header.Type), hasSecretKey(header.Module)
 			}
 			for _, p := range r.Instances {
-				if rule == nil && p.Mark() == clean || !wanted(p.Text(), rule) {
+				if !keyed && (rule == nil && p.Mark() == clean || !wanted(p.Text(), rule)) {
 					continue
 				}
 				object := r.Object(p)
 				hits := InObject(object)
-				if rule == nil {
+				if rule == nil && !keyed {
 					setMark(p, len(hits) > 0)
 				}
 				if len(hits) > 0 && !yield(object, hits) {
@@ -75,7 +78,8 @@ func mayHoldSecret(p *tfstate.Piece) bool {
 	case tfstate.Syntax:
 		return false
 	case tfstate.Opening, tfstate.Closing:
-		return resourceRules(p.Header().Type) != nil
+		header := p.Header()
+		return resourceRules(header.Type) != nil || hasSecretKey(header.Module)
 	case tfstate.Instance:
 		// The same bytes can stand under any type, so they are judged under none.
 		return len(InObject(tfstate.Resource{Opening: tfstate.NewPiece(tfstate.Opening, "{", 0)}.Object(p))) > 0

@@ -11,9 +11,9 @@ import (
 )
 
 // InObject returns the secrets of an instance object. Paths are relative to its
-// attributes, except those that begin with PrivateStep or IdentityStep.
+// attributes, except those that begin with PrivateStep, IdentityStep or KeyStep.
 func InObject(o *tfstate.Object) Hits {
-	if o.Piece.Mark() == clean && resourceRules(o.Address.Type) == nil {
+	if o.Piece.Mark() == clean && resourceRules(o.Address.Type) == nil && !hasSecretKey(o.Address.Module) {
 		return nil
 	}
 	s := newScanner(len(o.Attributes.Raw) + len(o.Identity.Raw) + len(o.Private))
@@ -28,7 +28,23 @@ func InObject(o *tfstate.Object) Hits {
 	// inside it counts.
 	s.path[0] = PrivateStep
 	s.leaf(o.Private, place{})
+	s.path[0] = KeyStep
+	s.keys(o.Address.Module)
+	s.keys(string(o.Address.Key))
 	return s.finish()
+}
+
+// keys scans the for_each keys in a part of an address.
+func (s *scanner) keys(address string) {
+	if i := strings.Index(address, `["`); i >= 0 {
+		s.record(s.text(address[i+1:]), false)
+	}
+}
+
+func hasSecretKey(module string) bool {
+	s := newScanner(len(module))
+	s.keys(module)
+	return len(s.finish()) > 0
 }
 
 // InOutput returns the secrets of an output, given as {"value", "sensitive"}.

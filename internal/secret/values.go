@@ -158,6 +158,12 @@ func namesSecret(value string) bool {
 	return only(value, lower|upper|joiner) && strings.ContainsAny(value, "-_") && clueIn(value).strength >= fair
 }
 
+// Describes reports whether value is only words that call it a secret, as
+// my-client-secret and API_TOKEN are.
+func Describes(value string) bool {
+	return only(value, lower|upper|joiner) && !looksGenerated(value) && clueIn(value).strength >= fair
+}
+
 // isReference reports whether value says where a secret is instead of being one.
 func isReference(value string) bool {
 	for _, brackets := range [...][2]string{{"${", "}"}, {"$${", "}"}, {"{{", "}}"}, {"$(", ")"}, {"@Microsoft.KeyVault(", ")"}} {

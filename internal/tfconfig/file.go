@@ -14,13 +14,16 @@ import (
 // File is what one configuration file declares. Addresses are relative to its
 // module, and spelt as tfstate.Address spells them.
 type File struct {
-	Backend     *Block  // nil if there is none; a cloud block has the type "cloud"
-	Providers   []Block // Type is the provider's local name
-	ModuleCalls []Block // Type is the call's name
-	Variables   []Block // Type is the variable's name
-	Resources   []Resource
-	Moved       []Moved
-	Removed     []Removed
+	Backend      *Block  // nil if there is none; a cloud block has the type "cloud"
+	Providers    []Block // Type is the provider's local name
+	ModuleCalls  []Block // Type is the call's name
+	Variables    []Block // Type is the variable's name
+	Locals       []Block
+	Objects      []Block // resources of every mode; Type is the address
+	KeyProviders []Block // of OpenTofu's encryption; Type is as in key_provider.pbkdf2.main
+	Resources    []Resource
+	Moved        []Moved
+	Removed      []Removed
 }
 
 // Resource is a block that declares a managed resource.
@@ -57,6 +60,13 @@ func MayDeclareBackend(text []byte) bool {
 	return has("backend") && (has("terraform") || has("remote_state")) || has("cloud") && has("terraform")
 }
 
+// IsGarbled reports whether a file starts as UTF-16 without a byte order mark
+// does. No search finds anything in one, and it does not parse.
+func IsGarbled(text []byte) bool {
+	const head = 16
+	return bytes.IndexByte(text[:min(len(text), head)], 0) >= 0
+}
+
 // ParseFile reads a configuration file, in JSON if its name says so. A name that
 // ends in .hcl or .hcl.json is taken for Terragrunt's. Errors give the name and
 // a line, and quote none of the text.
@@ -86,10 +96,14 @@ var (
 		{Type: "provider", LabelNames: []string{"name"}},
 		{Type: "module", LabelNames: []string{"name"}},
 		{Type: "variable", LabelNames: []string{"name"}},
+		{Type: "locals"},
 		{Type: "resource", LabelNames: []string{"type", "name"}},
+		{Type: "data", LabelNames: []string{"type", "name"}},
+		{Type: "ephemeral", LabelNames: []string{"type", "name"}},
 	}}
-	terraformSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "backend", LabelNames: []string{"type"}}, {Type: "cloud"}}}
-	lifecycleSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "lifecycle"}}}
+	terraformSchema  = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "backend", LabelNames: []string{"type"}}, {Type: "cloud"}, {Type: "encryption"}}}
+	encryptionSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "key_provider", LabelNames: []string{"type", "name"}}}}
+	lifecycleSchema  = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "lifecycle"}}}
 )
 
 func (p *parser) file(body hcl.Body) *File {
@@ -97,16 +111,19 @@ func (p *parser) file(body hcl.Body) *File {
 	for _, b := range p.content(body, fileSchema).Blocks {
 		switch line := b.DefRange.Start.Line; b.Type {
 		case "terraform":
-			for _, backend := range p.content(b.Body, terraformSchema).Blocks {
-				f.Backend = new(p.named(backend))
-			}
+			p.terraform(f, b.Body)
 		case "provider":
 			f.Providers = append(f.Providers, p.named(b))
 		case "module":
 			f.ModuleCalls = append(f.ModuleCalls, p.named(b))
 		case "variable":
 			f.Variables = append(f.Variables, p.named(b))
+		case "locals":
+			f.Locals = append(f.Locals, p.named(b))
+		case "data", "ephemeral":
+			f.Objects = append(f.Objects, p.addressed(b))
 		case "resource":
+			f.Objects = append(f.Objects, p.addressed(b))
 			f.Resources = append(f.Resources, Resource{b.Labels[0], b.Labels[1], line})
 		case "moved":
 			f.Moved = append(f.Moved, Moved{p.address(b, "from"), p.address(b, "to"), line})
@@ -115,6 +132,24 @@ func (p *parser) file(body hcl.Body) *File {
 		}
 	}
 	return f
+}
+
+func (p *parser) terraform(f *File, body hcl.Body) {
+	for _, b := range p.content(body, terraformSchema).Blocks {
+		if b.Type != "encryption" {
+			f.Backend = new(p.named(b))
+			continue
+		}
+		for _, provider := range p.content(b.Body, encryptionSchema).Blocks {
+			f.KeyProviders = append(f.KeyProviders, p.addressed(provider))
+		}
+	}
+}
+
+// addressed reads a block, and calls it as a reference to it would.
+func (p *parser) addressed(b *hcl.Block) Block {
+	address := strings.TrimPrefix(b.Type+"."+strings.Join(b.Labels, "."), "resource.")
+	return p.block(address, b.DefRange.Start.Line, b.Body)
 }
 
 // named reads a block, and calls it by its label if it has one.

@@ -62,6 +62,8 @@ func (p *parser) parse() hcl.Body {
 	switch {
 	case len(p.text) > MaxSize:
 		p.err = fmt.Errorf("%s: it is larger than the limit of %d MiB", p.name, MaxSize>>20)
+	case IsGarbled(p.text):
+		p.fail(p.firstLine, "it has zero bytes, as in UTF-16 saved without a byte order mark; save it as UTF-8")
 	case strings.HasSuffix(p.name, ".json"):
 		if p.checkJSONNesting(); p.err == nil {
 			file, diags = hcljson.ParseWithStartPos(p.text, "", start)

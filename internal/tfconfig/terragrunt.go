@@ -19,6 +19,7 @@ func (p *parser) terragrunt(body hcl.Body) *File {
 			f.Backend = cmp.Or(p.remoteState(b), f.Backend)
 		} else if generated := p.generated(b); generated != nil {
 			f.Backend, f.Providers = cmp.Or(f.Backend, generated.Backend), append(f.Providers, generated.Providers...)
+			f.KeyProviders = append(f.KeyProviders, generated.KeyProviders...)
 		}
 	}
 	return f
