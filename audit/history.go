@@ -297,7 +297,11 @@ func (c *stateCase) explainLoss(s step, lost int) string {
 	var homes []string
 	for _, r := range c.relatives {
 		arrival := lastOf(r.results, c.populated)
-		if arrival == nil || r.State.Errored() || r.latest().Written.Before(s.good.Written) || c.isSpareCopy(r.record) || c.copiedAfter(r.record, s.Snapshot) {
+		if arrival == nil || r.State.Errored() || arrival.Written.Before(s.good.Written) {
+			continue
+		}
+		moved := c.movedFrom(arrival)
+		if cameHere := moved != nil && moved.destination == c.record; cameHere || c.isSpareCopy(r.record) || c.copiedAfter(r.record, s.Snapshot) {
 			continue
 		}
 		all, kept := c.overlap(s.good, arrival), c.overlap(s.Snapshot, arrival)

@@ -49,6 +49,7 @@ var stories = map[string]struct{ story, want string }{
 	"migrated":                        {"x L@3 ab; y M@1 ab; y M@2 abc", "y state-migrated"},
 	"migrated, source emptied":        {"x L@3 ab; x empty; y M@1 ab", "y state-migrated"},
 	"migrated, source deleted":        {"x L@3 ab; y M@1 ab; y M@2 abc; x deleted", "y state-migrated"},
+	"migrated, then lost":             {"x L@3 abc; y M@1 abc; x empty; y M@2", "y resources-lost; y state-migrated"},
 	"migrated twice":                  {"x L@3 ab; y M@1 ab; y M@2 abc; z N@1 abc", "y state-migrated; z state-migrated"},
 	"migrated and back":               {"x L@3 ab; y M@1 ab; y M@2 abc; x M@3 abc; x M@4 abcd", "x state-migrated; y state-migrated"},
 	"migrated and back, one lineage":  {"x L@3 ab; y L@3 ab; y L@4 abc; x L@4 abc; x L@5 abcd", "x state-migrated; y state-migrated"},

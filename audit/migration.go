@@ -67,10 +67,22 @@ func (c *stateCase) smallest(records ...*record) (fewest int, found bool) {
 	return fewest, found
 }
 
-// likelier prefers the closest copy, and then the nearest in time.
+// likelier prefers the closest copy, then a source that shows signs of being
+// left over one that is only a copy itself, and then the nearest in time.
 func likelier(a, b *migration) int {
 	distance := func(m *migration) int { return len(m.overlap.Missing) + m.overlap.Extra }
-	return cmp.Or(cmp.Compare(distance(a), distance(b)), b.from.Compare(a.from.Position), cmp.Compare(a.source.State.String(), b.source.State.String()))
+	doubt := func(m *migration) int {
+		switch {
+		case namedAsCopy(m.source, m.from):
+			return 2
+		case m.vacated():
+			return 0
+		default:
+			return 1
+		}
+	}
+	return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(doubt(a), doubt(b)),
+		b.from.Compare(a.from.Position), cmp.Compare(a.source.State.String(), b.source.State.String()))
 }
 
 // migrationTo returns the migration from source that wrote s, if there was one.
@@ -115,7 +127,7 @@ func (c *stateCase) isSplit(m *migration) bool {
 // vacated reports whether the source was emptied by the same command.
 func (m *migration) vacated() bool {
 	rest := m.source.after(m.from)
-	return len(rest) > 0 && rest[0].Size == 0 && rest[0].Written.Sub(m.to.Written).Abs() < sameCommand && !m.namedAsCopy()
+	return len(rest) > 0 && rest[0].Size == 0 && rest[0].Written.Sub(m.to.Written).Abs() < sameCommand && !namedAsCopy(m.destination, m.to)
 }
 
 // bearsSignature reports whether Terraform or a restore evidently wrote the copy.
@@ -124,10 +136,9 @@ func (m *migration) bearsSignature() bool {
 	return newLineage || m.to.Restored() || m.to.Lock != nil && strings.HasPrefix(m.to.Lock.Operation, "migration")
 }
 
-// namedAsCopy reports whether the destination is a file that Terraform would not use.
-func (m *migration) namedAsCopy() bool {
-	state := m.destination.State
-	return m.to.Via != snapshot.ViaImport && filepath.IsAbs(state.Name) && !implicit(state) && len(m.destination.dirs) == 0
+// namedAsCopy reports whether s is in a file that Terraform would not use.
+func namedAsCopy(r *record, s *snapshot.Snapshot) bool {
+	return s.Via != snapshot.ViaImport && filepath.IsAbs(r.State.Name) && !implicit(r.State) && len(r.dirs) == 0
 }
 
 // livesOn reports whether a copy has been written since, other than by copying again.

@@ -12,7 +12,7 @@ import (
 func (c *stateCase) migrationFindings() (findings []Finding) {
 	for i, m := range c.migrations {
 		leftBehind := firstOf(m.source.after(m.from), c.populated) != nil
-		if spare := !m.confirmed && (leftBehind || m.namedAsCopy()); spare || m.destination != c.record {
+		if spare := !m.confirmed && (leftBehind || namedAsCopy(m.destination, m.to)); spare || m.destination != c.record {
 			continue
 		}
 		f := m.raise(StateMigrated)

@@ -183,6 +183,8 @@ func (a *aviary) changeEverything() {
 	recipient := regexp.MustCompile(`age1\w+`).FindString(a.ask("0", "mirror", "keygen", "-o", identity))
 	a.ask("0", "mirror", "push", mirror, "--recipient", recipient)
 	a.ask("0", "mirror", "pull", mirror, "--identity", identity, "--archive", a.t.TempDir())
+	a.ask("0", "prune", "--keep-last", "1", "--dry-run")
+	a.ask("0", "purge", "@~1", "--yes")
 	for _, dir := range []string{mirror, report[struct{ Archive string }](a.lab, "status").Archive} {
 		must(a.t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {

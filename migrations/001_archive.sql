@@ -184,6 +184,7 @@ CREATE TABLE summarised (
 CREATE TABLE dossiers (
   state   INTEGER PRIMARY KEY REFERENCES states,
   edition INTEGER NOT NULL,
+  sieve   BLOB, -- sealed; rules the state out of a search
   sealed  BLOB NOT NULL
 ) STRICT;
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 // so that it need read only the new ones.
 type Dossier struct {
 	Body    []byte // nil if there is none
+	Sieve   []byte // see Sift; may be nil
 	edition int64
 }
 
@@ -20,13 +22,45 @@ func dossierBinding(s State) message { return message{}.text("dossier", s.Store,
 
 // Dossier returns a state's dossier.
 func (a *Archive) Dossier(ctx context.Context, s State) (Dossier, error) {
-	d, err := first(ctx, a.reader, func(d *Dossier) []any { return []any{&d.Body, &d.edition} }, `SELECT sealed, edition FROM dossiers WHERE state = ?`, s.id)
+	d, err := first(ctx, a.reader, func(d *Dossier) []any { return []any{&d.Body, &d.Sieve, &d.edition} }, `SELECT sealed, sieve, edition FROM dossiers WHERE state = ?`, s.id)
 	if d == nil {
 		return Dossier{}, err
 	}
 	// One that is damaged is as good as none: it can be made again.
 	d.Body, _ = a.keys.openNote(d.Body, dossierBinding(s))
+	d.Sieve = a.openSieve(d.Sieve, s)
 	return *d, nil
+}
+
+func sieveBinding(s State) message { return message{}.text("sieve", s.Store, s.Name) }
+
+// openSieve returns nil for none, or a damaged one.
+func (a *Archive) openSieve(sealed []byte, s State) []byte {
+	sieve, _ := a.keys.content.Open(sealed[:0], nil, sealed, sieveBinding(s))
+	return sieve
+}
+
+// Sift returns states without those whose dossier is up to date and has a sieve
+// that fails a test.
+func (a *Archive) Sift(ctx context.Context, states []State, passes func(sieve []byte) bool) ([]State, error) {
+	byID := make(map[int64]State, len(states))
+	for _, s := range states {
+		byID[s.id] = s
+	}
+	err := each(ctx, a.reader, func(rows *sql.Rows) error {
+		var id int64
+		var sealed []byte
+		err := rows.Scan(&id, &sealed)
+		if s, wanted := byID[id]; wanted && err == nil && !passes(a.openSieve(sealed, s)) {
+			delete(byID, id)
+		}
+		return err
+	}, `SELECT state, sieve FROM dossiers WHERE sieve IS NOT NULL
+		AND state NOT IN (SELECT id FROM due JOIN states USING (name, store) WHERE kind = 'state')`)
+	return slices.DeleteFunc(slices.Clone(states), func(s State) bool {
+		_, kept := byID[s.id]
+		return !kept
+	}), err
 }
 
 // ObjectKey stands for a real object, or a lineage, without naming it.
@@ -56,7 +90,7 @@ func (tx *Tx) PutDossier(s State, d Dossier, change Holdings) (bool, error) {
 	if err != nil || deref(edition) != d.edition {
 		return false, err
 	}
-	err = tx.replaceDossier(s, d.Body)
+	err = tx.replaceDossier(s, d)
 	if err == nil && change.Anew {
 		err = tx.exec(`DELETE FROM objects WHERE state = ?`, s.id)
 	}
@@ -72,8 +106,12 @@ func (tx *Tx) PutDossier(s State, d Dossier, change Holdings) (bool, error) {
 		ON CONFLICT DO UPDATE SET held = held + excluded.held`, s.id, jsonColumn[[][2]int64]{&rows})
 }
 
-func (tx *Tx) replaceDossier(s State, body []byte) error {
-	return tx.exec(`REPLACE INTO dossiers (state, edition, sealed) VALUES (?, random(), ?)`, s.id, tx.archive.keys.sealNote(body, dossierBinding(s)))
+func (tx *Tx) replaceDossier(s State, d Dossier) error {
+	var sieve []byte
+	if len(d.Sieve) > 0 {
+		sieve = tx.archive.keys.content.Seal(nil, nil, d.Sieve, sieveBinding(s))
+	}
+	return tx.exec(`REPLACE INTO dossiers (state, edition, sieve, sealed) VALUES (?, random(), ?, ?)`, s.id, sieve, tx.archive.keys.sealNote(d.Body, dossierBinding(s)))
 }
 
 // MaxHolders is how many states can have held one object before that is taken

@@ -70,7 +70,7 @@ func (tx *Tx) Remove(state State, snapshots []*Snapshot, e Event, dossier []byte
 		tx.exec(`UPDATE states SET tip = (SELECT max(seq) FROM snapshots WHERE state = ?1 AND chunks > 0) WHERE id = ?1`, state.id),
 		tx.markRemoval(Subject{StateSubject, state.Location}, true),
 		tx.exec(`DELETE FROM objects WHERE state = ?`, state.id),
-		tx.replaceDossier(state, dossier),
+		tx.replaceDossier(state, Dossier{Body: dossier}),
 		tx.Log(e))
 }
 

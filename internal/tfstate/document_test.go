@@ -246,3 +246,20 @@ func TestLockInfo(t *testing.T) {
 		t.Error("text passed as a lock")
 	}
 }
+
+func TestAKeychainOpensOnlyWithItsPassphrase(t *testing.T) {
+	sealed, err := os.ReadFile("testdata/encrypted.tfstate")
+	if err != nil {
+		t.Fatal(err)
+	}
+	keys := tfstate.NewKeyring("fake-passphrase-for-tests")
+	state, err := tfstate.Parse(sealed, nil).State(keys)
+	if err != nil {
+		t.Fatal(err)
+	}
+	opened := []*tfstate.DerivedKey{state.Key}
+	chain := keys.Keychain(keys.Keychain(nil, opened), opened)
+	if got := len(keys.Learn(chain)); got != 2 || tfstate.NewKeyring("wrong").Learn(chain) != nil {
+		t.Errorf("the right passphrase gets %d keys, or a wrong one gets some", got)
+	}
+}

@@ -53,7 +53,15 @@ var derivationHashes = map[string]func() hash.Hash{"sha256": sha256.New, "sha512
 // use.
 type Keyring struct {
 	passphrases []string
-	ciphers     sync.Map // passphrase and metadata to cipher.AEAD: each derivation takes a fifth of a second
+	keys        sync.Map // passphrase and derivation to *DerivedKey
+}
+
+// DerivedKey is what a passphrase and a salt come to.
+type DerivedKey struct {
+	link
+
+	passphrase string
+	aead       cipher.AEAD
 }
 
 // NewKeyring returns a Keyring that tries each passphrase in turn, since a
@@ -71,16 +79,16 @@ func (k *Keyring) Decrypt(sealed []byte) ([]byte, error) {
 
 // EncryptLike encrypts a state under the key that opens like.
 func (k *Keyring) EncryptLike(like, plain []byte) ([]byte, error) {
-	e, aead, _, err := k.open(like)
+	e, key, _, err := k.open(like)
 	if err != nil {
 		return nil, err
 	}
 	s := Parse(plain, nil).Summary()
-	e.Serial, e.Lineage, e.Data = s.Serial, s.Lineage, aead.Seal(nil, nil, plain, nil)
+	e.Serial, e.Lineage, e.Data = s.Serial, s.Lineage, key.aead.Seal(nil, nil, plain, nil)
 	return marshal(e), nil
 }
 
-func (k *Keyring) open(sealed []byte) (e envelope, aead cipher.AEAD, plain []byte, err error) {
+func (k *Keyring) open(sealed []byte) (e envelope, key *DerivedKey, plain []byte, err error) {
 	if json.Unmarshal(UTF8(sealed), &e) != nil {
 		return e, nil, nil, errors.New("its encryption envelope is damaged")
 	}
@@ -96,21 +104,24 @@ func (k *Keyring) open(sealed []byte) (e envelope, aead cipher.AEAD, plain []byt
 		}
 		failure = ErrWrongPassphrase
 		for _, passphrase := range k.passphrases {
-			if aead, err = k.cipher(passphrase, d); err != nil {
+			if key, err = k.derive(passphrase, d); err != nil {
 				return e, nil, nil, err
 			}
-			if plain, err = aead.Open(nil, nil, e.Data, nil); err == nil {
-				return e, aead, plain, nil
+			if plain, err = key.aead.Open(nil, nil, e.Data, nil); err == nil {
+				return e, key, plain, nil
 			}
 		}
 	}
 	return e, nil, nil, failure
 }
 
-func (k *Keyring) cipher(passphrase string, d derivation) (cipher.AEAD, error) {
-	id := [2]string{passphrase, string(marshal(d))}
-	if cached, ok := k.ciphers.Load(id); ok {
-		return cached.(cipher.AEAD), nil //nolint:forcetypeassert // Stored below.
+func keyID(passphrase string, d derivation) [2]string {
+	return [2]string{passphrase, string(marshal(d))}
+}
+
+func (k *Keyring) derive(passphrase string, d derivation) (*DerivedKey, error) {
+	if known, ok := k.keys.Load(keyID(passphrase, d)); ok {
+		return known.(*DerivedKey), nil //nolint:forcetypeassert // It holds nothing else.
 	}
 	newHash := derivationHashes[d.Hash]
 	if newHash == nil || d.Iterations < 1 || d.Iterations > maxIterations || d.KeyLength > 32 {
@@ -120,7 +131,11 @@ func (k *Keyring) cipher(passphrase string, d derivation) (cipher.AEAD, error) {
 	if err != nil {
 		return nil, err
 	}
-	block, err := aes.NewCipher(key)
+	return k.remember(passphrase, link{d, key})
+}
+
+func (k *Keyring) remember(passphrase string, l link) (*DerivedKey, error) {
+	block, err := aes.NewCipher(l.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -128,8 +143,9 @@ func (k *Keyring) cipher(passphrase string, d derivation) (cipher.AEAD, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.ciphers.Store(id, aead)
-	return aead, nil
+	key := &DerivedKey{l, passphrase, aead}
+	k.keys.Store(keyID(passphrase, l.Derivation), key)
+	return key, nil
 }
 
 // Fingerprint tells k's set of passphrases from others, by a keyed hash.

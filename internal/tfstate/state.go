@@ -15,6 +15,8 @@ import (
 type State struct {
 	Summary
 
+	Key *DerivedKey // that opened it, if it was encrypted
+
 	doc *Document // split, clear, format 4
 }
 
@@ -28,11 +30,15 @@ func (d *Document) StateAs(s Summary, keys *Keyring) (*State, error) {
 	case Empty:
 		return &State{Summary: s, doc: d}, nil
 	case Encrypted:
-		plain, err := keys.Decrypt(d.Bytes())
+		_, key, plain, err := keys.open(d.Bytes())
 		if err != nil {
 			return nil, err
 		}
-		return Parse(plain, nil).State(nil)
+		state, err := Parse(plain, nil).State(nil)
+		if err == nil {
+			state.Key = key
+		}
+		return state, err
 	case Corrupt, Unknown:
 		return nil, fmt.Errorf("%s state: %s", s.Format, s.Defect)
 	case BackendCache:

@@ -21,7 +21,8 @@ type Census struct {
 	key         func(string) snapshot.ObjectKey // nil to count only secrets
 
 	open    map[string][]int // by place, the Holdings that have not ended
-	checked int              // how many Holdings there were before
+	sieve   sieve
+	checked int // how many Holdings there were before
 	objects map[snapshot.ObjectKey]int
 	hidden  secret.Mask // of clear versions
 	sealed  secret.Mask // of encrypted ones, which is never stored
@@ -71,12 +72,16 @@ func (c *Census) Count(s *snapshot.Snapshot, before, after *tfstate.State) {
 	gone, come := tfstate.Unshared(before, after)
 	left, arrived := c.secretsIn(gone), c.secretsIn(come)
 	if before.Outputs().Raw != after.Outputs().Raw {
+		for name, output := range after.Outputs().ForEach {
+			c.sieve.add(diff.OutputPrefix + name.Str + " " + output.Raw)
+		}
 		left, arrived = c.enter(left, "", leak.InOutputs(before)), c.enter(arrived, "", leak.InOutputs(after))
 	}
 	c.countSecrets(s.ID, c.countUnscanned(left, -1), c.countUnscanned(arrived, +1))
 	if s.Format == tfstate.Encrypted {
 		c.dossier.Managed[s.ID] = after.Managed
 		c.sealed.AddState(after)
+		c.sieve = nil // It would tell of the content without the passphrase.
 	} else {
 		c.hidden.AddPart(after, slices.Values(come))
 	}
@@ -161,6 +166,10 @@ func (c *Census) eachObject(resources []tfstate.Resource, change int, identified
 	for _, r := range resources {
 		for _, p := range r.Instances {
 			o := r.Object(p)
+			if change > 0 && c.sieve != nil {
+				c.sieve.add(o.Address.String())
+				c.sieve.add(p.Text())
+			}
 			if trace, identifies := diff.Trace(o); identifies {
 				c.objects[c.key(trace)] += change
 				identified(trace, o.Address)

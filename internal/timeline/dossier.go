@@ -22,11 +22,12 @@ type Dossier struct {
 	// stay under their own key. It outlasts a new start: see Bequest.
 	Hidden []string `json:"hidden"`
 
-	Read   int         `json:"read"` // how many snapshots, from the oldest
-	Last   snapshot.ID `json:"last"`
-	Base   snapshot.ID `json:"base"`   // the last that could be read
-	Sealed snapshot.ID `json:"sealed"` // the last that was left out for want of a passphrase
-	Tried  []string    `json:"tried"`  // fingerprints of the keyrings that do not open it
+	Read     int         `json:"read"` // how many snapshots, from the oldest
+	Last     snapshot.ID `json:"last"`
+	Base     snapshot.ID `json:"base"`               // the last that could be read
+	Sealed   snapshot.ID `json:"sealed"`             // the last that was left out for want of a passphrase
+	Tried    []string    `json:"tried"`              // fingerprints of the keyrings that do not open it
+	Keychain []byte      `json:"keychain,omitempty"` // see tfstate.Keyring.Keychain
 
 	Secrets []Holding           `json:"secrets"` // oldest first
 	Moves   map[string]string   `json:"moves"`   // from one address to another
@@ -118,9 +119,23 @@ func (t *Timeline) Amend(ctx context.Context, h *snapshot.History) (*Amendment, 
 	}
 	c, unread := NewCensus(d, t.archive.Fingerprint, t.archive.ObjectKeys()), h.Snapshots[d.Read:]
 	own := New(t.archive, t.keys) // to learn what it skips
+	if c.sieve = stored.Sieve; !resumed {
+		c.sieve = newSieve(slices.MaxFunc(unread, func(a, b *snapshot.Snapshot) int { return cmp.Compare(a.Size, b.Size) }).Size)
+	}
+	var keys []*tfstate.DerivedKey
 	for v := range own.forward(ctx, unread) {
 		c.Count(v.Snapshot, previous, v.state)
 		previous, d.Base = v.state, v.ID
+		if v.state.Key != nil {
+			keys = append(keys, v.state.Key)
+		}
+	}
+	if len(keys) > 0 {
+		d.Keychain = t.keys.Keychain(d.Keychain, keys)
+	}
+	// A search must reach a version that cannot be read, so as to say so.
+	if a.stored.Sieve = c.sieve.useful(); len(own.skipped) > 0 {
+		a.stored.Sieve = nil
 	}
 	for _, s := range unread {
 		if _, opened := d.Managed[s.ID]; s.Format == tfstate.Encrypted && !opened {

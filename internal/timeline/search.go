@@ -36,6 +36,10 @@ type Match struct {
 // guess at a secret.
 func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text string) ([]Match, error) {
 	s := &search{Timeline: t, text: text, clue: longestPlainRun(text)}
+	states, err := t.archive.Sift(ctx, states, func(held []byte) bool { return sieve(held).mayHold(s.clue) })
+	if err != nil {
+		return nil, err
+	}
 	sightings := make([][]sighting, len(states))
 	latest := make([]*snapshot.Snapshot, len(states))
 	var group errgroup.Group

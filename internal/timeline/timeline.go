@@ -28,6 +28,7 @@ type Timeline struct {
 
 	mu      sync.Mutex
 	skipped []Skipped
+	learnt  sync.Map // the states whose keychains have been read
 }
 
 // New returns a Timeline. keys may be nil, and so may archive if no snapshot is read.
@@ -96,6 +97,7 @@ func (t *Timeline) States(ctx context.Context, snapshots ...*snapshot.Snapshot) 
 			return nil, err
 		}
 		checking.Go(func() { failures[i] = s.Check(doc) })
+		t.learnKeys(ctx, s)
 		if states[i], err = doc.State(t.keys); err != nil {
 			return nil, fmt.Errorf("cannot read snapshot %s of %s: %w", s.ID, s.State.Name, err)
 		}
@@ -166,7 +168,19 @@ func (t *Timeline) read(ctx context.Context, reader *snapshot.Reader, s *snapsho
 	if err != nil {
 		return nil, err
 	}
+	t.learnKeys(ctx, s)
 	return doc.StateAs(s.Summary, t.keys)
+}
+
+// learnKeys saves time before s is decrypted. Nothing else depends on it.
+func (t *Timeline) learnKeys(ctx context.Context, s *snapshot.Snapshot) {
+	if s.Format != tfstate.Encrypted || !t.keys.HasPassphrase() {
+		return
+	}
+	if _, done := t.learnt.LoadOrStore(s.State.Location, true); !done {
+		d, _ := t.StoredDossier(ctx, s.State)
+		t.keys.Learn(d.Keychain)
+	}
 }
 
 // backward is forward from new to old. Deltas only apply forwards, so it decodes
