@@ -66,8 +66,8 @@ func (a *Auditor) Expose(ctx context.Context, states []snapshot.State, value str
 	return e, nil
 }
 
-// checkReason refuses one that repeats a secret: reports show it to everyone.
-func (a *Auditor) checkReason(ctx context.Context, reason string) error {
+// CheckReason refuses one that repeats a secret: reports show it to everyone.
+func (a *Auditor) CheckReason(ctx context.Context, reason string) error {
 	stories, err := a.Stories(ctx, "")
 	known := map[string]bool{}
 	for _, story := range stories {

@@ -132,6 +132,8 @@ func (f Finding) Mark() string {
 	switch {
 	case f.Rule == StateMigrated && f.Evidence.Origin != 0:
 		return "migrated from " + f.Evidence.Other
+	case f.Severity == Info:
+		return string(f.Rule) + " (explained)"
 	case f.Status != Open:
 		return fmt.Sprintf("%s (%s)", f.Rule, f.Status)
 	default:

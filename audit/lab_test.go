@@ -86,7 +86,7 @@ type lab struct {
 func newLab(t *testing.T) lab {
 	archive, err := snapshot.Open(t.Context(), snapshot.Options{Dir: t.TempDir(), Create: true})
 	check(t, err)
-	t.Cleanup(func() { archive.Close() })
+	t.Cleanup(func() { check(t, archive.Close()) })
 	return lab{&audit.Auditor{Archive: archive}, t}
 }
 

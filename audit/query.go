@@ -111,7 +111,7 @@ func (a *Auditor) Accept(ctx context.Context, id, reason string, expires time.Ti
 	case !expires.IsZero() && expires.Before(time.Now()):
 		return nil, errors.New("the expiry has passed already")
 	}
-	if err := a.checkReason(ctx, reason); err != nil {
+	if err := a.CheckReason(ctx, reason); err != nil {
 		return nil, err
 	}
 	return findings, a.Archive.Log(ctx, snapshot.Event{Action: snapshot.Accept, Finding: id, Detail: reason, Expires: expires.UTC()})

@@ -45,11 +45,12 @@ func runMatrix(ctx context.Context, opts options, dir string, out io.Writer) err
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	text := fmt.Sprintf("| Milliseconds | %s |\n|---|%s\n", strings.Join(opts.workloads, " | "), strings.Repeat("--:|", len(opts.workloads)))
+	var text strings.Builder
+	fmt.Fprintf(&text, "| Milliseconds | %s |\n|---|%s\n", strings.Join(opts.workloads, " | "), strings.Repeat("--:|", len(opts.workloads)))
 	for _, name := range names {
-		text += fmt.Sprintf("| %s | %s |\n", name, strings.Join(cells[name], " | "))
+		fmt.Fprintf(&text, "| %s | %s |\n", name, strings.Join(cells[name], " | "))
 	}
-	_, err := io.WriteString(out, text)
+	_, err := io.WriteString(out, text.String())
 	return err
 }
 

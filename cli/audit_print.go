@@ -67,6 +67,9 @@ func printAuditText(p *terminal.Printer, r *report.Report, all bool) {
 	if n := len(itemised) - len(shown); n > 0 {
 		p.Linef("--all lists %s too: info, accepted or resolved.", count(n, "other finding"))
 	}
+	if r.Head.Seq > 0 {
+		p.Linef("%s", terminal.Faint.Of("Journal head: "+r.Head.String()))
+	}
 	p.Linef("%s", terminal.Bold.Of(r.Verdict()))
 }
 

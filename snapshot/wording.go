@@ -93,10 +93,10 @@ func (g Gap) String() string {
 
 // Outcome says for how long the lock was held, or that it still is.
 func (l Lock) Outcome() string {
-	switch {
-	case l.Status == LockLeftover:
+	switch l.Status {
+	case LockLeftover:
 		return "left behind"
-	case l.Status == LockHeld:
+	case LockHeld:
 		return "still held"
 	default:
 		return max(l.Until.Sub(l.Acquired).Round(time.Second), time.Second).String()

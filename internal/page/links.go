@@ -27,9 +27,9 @@ func (l Links) To(page string, pairs ...string) string {
 		return ""
 	}
 	query := url.Values{}
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			query.Set(pairs[i], pairs[i+1])
+	for ; len(pairs) > 1; pairs = pairs[2:] {
+		if pairs[1] != "" {
+			query.Set(pairs[0], pairs[1])
 		}
 	}
 	return (&url.URL{Path: page, RawQuery: query.Encode()}).String()

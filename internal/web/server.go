@@ -72,11 +72,13 @@ func Handler(opts Options) http.Handler {
 	for path, show := range map[string]func(*http.Request) (view, error){
 		"/{$}": s.overview, "/state": s.state, "/resources": s.resources, "/resource": s.resource, "/compare": s.compare,
 		"/search": s.search, "/locks": s.locks, "/findings": s.findings, "/finding": s.finding,
-		"/": func(*http.Request) (view, error) { return view{}, notFound(errors.New("there is no such page")) },
 	} {
 		site.HandleFunc("GET "+path, s.page(show))
 	}
 	site.HandleFunc("GET /report", s.report)
+	site.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
+		s.fail(w, r, notFound(errors.New("there is no such page")))
+	})
 
 	open := http.NewServeMux()
 	open.Handle("/", s.authenticated(site))

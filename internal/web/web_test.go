@@ -33,15 +33,15 @@ func newSite(t *testing.T) site {
 	return site{web.Handler(opts), t, bt.NewDir(t), rig}
 }
 
-func (s site) record(name string, serial int, objects ...string) {
-	s.dir.Put(name, statetest.JSON(name, serial, objects...))
+func (s site) record(serial int, objects ...string) {
+	s.dir.Put("prod.tfstate", statetest.JSON("prod", serial, objects...))
 	s.rig.Once(s.dir.Backend(""))
 }
 
 func (s site) ask(method, address string, header ...string) *httptest.ResponseRecorder {
 	r, w := httptest.NewRequestWithContext(s.t.Context(), method, address, nil), httptest.NewRecorder()
-	for i := 0; i < len(header); i += 2 {
-		r.Header.Set(header[i], header[i+1])
+	for ; len(header) > 1; header = header[2:] {
+		r.Header.Set(header[0], header[1])
 	}
 	s.ServeHTTP(w, r)
 	return w
@@ -60,7 +60,7 @@ func (s site) want(path string, status int, texts ...string) {
 
 func TestOnlyTheTokenAndOurNameGetIn(t *testing.T) {
 	s := newSite(t)
-	s.record("prod.tfstate", 1, "t.a=a-1")
+	s.record(1, "t.a=a-1")
 	bearer := []string{"Authorization", "Bearer " + token}
 	for _, tt := range []struct {
 		method, address string
@@ -96,7 +96,7 @@ func TestEmptyAndWrongPagesSayWhatToDo(t *testing.T) {
 	s.want("/", 200, "tfblackbox watch")
 	s.want("/locks", 200, "No lock has been seen")
 	s.want("/findings", 200, "No finding matches")
-	s.record("prod.tfstate", 1, "t.alpha=a-1")
+	s.record(1, "t.alpha=a-1")
 	s.want("/state?name=prd.tfstate", 404, "prod.tfstate")
 	s.want("/resource?name=prod&address=t.alpah", 422, "t.alpha")
 	s.want("/compare?to=prod@9", 422, "serial 9")
@@ -113,8 +113,8 @@ func TestEmptyAndWrongPagesSayWhatToDo(t *testing.T) {
 
 func TestMovesAndBlame(t *testing.T) {
 	s := newSite(t)
-	s.record("prod.tfstate", 1, `t.old={"id":"vpc-0a1b2c","size":1}`)
-	s.record("prod.tfstate", 2, `module.net.t.new={"id":"vpc-0a1b2c","size":2}`)
+	s.record(1, `t.old={"id":"vpc-0a1b2c","size":1}`)
+	s.record(2, `module.net.t.new={"id":"vpc-0a1b2c","size":2}`)
 	s.want("/compare?from=@1&to=prod@2", 200, "1 moved", "t.old →", "<del>1</del>")
 	s.want("/resource?name=prod&address=module.net.t.new", 200, "from t.old", "vpc-0a1b2c")
 	s.want("/resources?rev=prod@1", 200, "t.old", "!module.net")
@@ -129,7 +129,7 @@ func TestLongListsArePaged(t *testing.T) {
 		objects = append(objects, fmt.Sprintf("t.n%03d=id-%d", i, i))
 		s.dir.Put(fmt.Sprintf("s%03d.tfstate", i), statetest.JSON(fmt.Sprint(i), 1))
 	}
-	s.record("prod.tfstate", 1, objects...)
+	s.record(1, objects...)
 	s.want("/?page=3", 200, "101–121 of 121", "!Next")
 	s.want("/?q="+url.QueryEscape("S11"), 200, "s119", "!s109", "!Next")
 	s.want("/compare?to=prod&page=2", 200, "120 added", "t.n050", "!t.n049", "!t.n100")
