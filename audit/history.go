@@ -233,7 +233,7 @@ func (c *stateCase) lost(s step) *incident {
 	if !known || 2*has >= had || c.caughtMidway(s.Snapshot, had) {
 		return nil
 	}
-	if end := s.Written.Add(applyPause); s.Snapshot == c.latest() && s.Lock != nil && s.Lock.Status == snapshot.LockHeld && c.now.Before(end) {
+	if end := s.Written.Add(applyPause); c.stillWriting(s.Snapshot) && c.now.Before(end) {
 		c.recheckAt(end) // It may be halfway through replacing them.
 		return nil
 	}
@@ -261,6 +261,17 @@ func (c *stateCase) lost(s step) *incident {
 		i.say("%d of %s left the state through %s, so they go on existing unmanaged", had-has, plural(had, "resource"), s.Author().Operation)
 	}
 	return i
+}
+
+// stillWriting reports whether the run that wrote s holds its lock yet. A file's
+// is vouched for only up to its last probe, which the newest writes follow.
+func (c *stateCase) stillWriting(s *snapshot.Snapshot) bool {
+	if s.Lock != nil {
+		return s.Lock.Status == snapshot.LockHeld
+	}
+	return !s.Unlocked && slices.ContainsFunc(c.Locks, func(l snapshot.Lock) bool {
+		return l.Kind == backend.FileLock && l.Status == snapshot.LockHeld && !l.Acquired.After(s.Written)
+	})
 }
 
 // caughtMidway reports whether a write that follows s, and brings the state back
