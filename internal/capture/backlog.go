@@ -3,6 +3,7 @@ package capture
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
@@ -29,6 +30,7 @@ type keepsake struct {
 type backlog struct {
 	waiting []*keepsake
 	size    int64
+	cause   error // why they wait
 }
 
 // add makes room, if it must, at the cost of the same state's last keepsake:
@@ -63,6 +65,7 @@ func (b *backlog) store(ctx context.Context, archive *snapshot.Archive) {
 			return refused
 		})
 		if mayPass(err, refused) {
+			b.cause = err
 			return
 		}
 		if b.remove(0); err == nil && k.stored != nil {
@@ -71,8 +74,19 @@ func (b *backlog) store(ctx context.Context, archive *snapshot.Archive) {
 	}
 }
 
+var errBehind = errors.New("earlier changes are still waiting")
+
+// admit returns an error if a version would be stored ahead of what waits, which
+// may be the lock that it was written under.
+func (b *backlog) admit() error {
+	if len(b.waiting) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", errBehind, b.cause)
+}
+
 // mayPass reports whether a transaction failed through no fault of its content.
 // refused is the error of the job within it, if any.
 func mayPass(err, refused error) bool {
-	return err != nil && (refused == nil || errors.Is(err, snapshot.ErrLowSpace) || snapshot.IsDiskFault(err))
+	return err != nil && (refused == nil || errors.Is(err, errBehind) || errors.Is(err, snapshot.ErrLowSpace) || snapshot.IsDiskFault(err))
 }

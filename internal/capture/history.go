@@ -61,11 +61,28 @@ func (s *Source) sweepHistory(ctx context.Context, h backend.History) error {
 		return s.followLockHistory(ctx, f, h, time.Time{}, time.Time{})
 	}
 	missing, err := s.arrange(ctx, f, h)
+	if err == nil && len(missing) > 0 && s.problems.swept() {
+		err = s.followLocksOf(ctx, f, h.Name, missing[0].Modified)
+	}
 	release() // The places are settled, and the downloads may take hours.
 	if err != nil {
 		return err
 	}
 	return s.fetch(ctx, h.Name, missing)
+}
+
+// followLocksOf puts locks ahead of the versions that a poll has missed. A
+// listing has them the other way round.
+func (s *Source) followLocksOf(ctx context.Context, f *file, name string, since time.Time) error {
+	for h, err := range s.versioned().Histories(ctx, name, since) {
+		if err == nil && h.OfLock {
+			err = s.followLockHistory(ctx, f, h, since, time.Time{})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // holdsState reports whether a key is a state's, or once was.

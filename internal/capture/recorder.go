@@ -7,6 +7,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -124,6 +125,7 @@ func (r *Recorder) commit(ctx context.Context, first job, more <-chan job) {
 		}
 		if j.keep != nil && mayPass(err, refused) {
 			r.backlog.add(j.keep)
+			r.backlog.cause = cmp.Or(r.backlog.cause, err)
 		}
 		r.queued.Release(j.weight)
 		j.finish(err)
@@ -176,6 +178,9 @@ func (r *Recorder) add(v snapshot.Version, also func(*snapshot.Tx) error, finish
 	j := job{
 		weight: prepare(v.Document),
 		apply: func(tx *snapshot.Tx) error {
+			if err := r.backlog.admit(); err != nil {
+				return err
+			}
 			if err := apply(tx); err != nil || also == nil {
 				return err
 			}
