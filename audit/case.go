@@ -56,6 +56,9 @@ type stateCase struct {
 	source    *snapshot.Source // the one that covers it, if any
 	world     world
 
+	// families holds the migrations within each set of states, by their names.
+	families map[string][]*migration
+
 	now       time.Time
 	staleLock time.Duration
 

@@ -144,10 +144,21 @@ func credentialFinding(l *leaked) Finding {
 	case l.last.Kind == artifact.SavedPlan:
 		rule, holder, advice = CredentialInPlan, "The saved plan", byEnvironment
 	}
-	f := l.first.raise(rule, l.Place, l.ordinal)
+	f := l.first.raiseLeak(rule, l.Place, l.ordinal)
 	f.Place, f.Line, f.Secret, f.Fate = l.Place, l.Line, l.Secret, l.fate
 	f.say("%s holds a credential (%s) in clear at %s%s", holder, l.Kind, l.Place, l.fate.clause())
 	f.Fix = advice + "\n" + accepting(f)
+	return f
+}
+
+// raiseLeak returns a finding for the nth secret that has stood in a place. Each
+// runner fingerprints with a key of its own, so there is no telling whether two
+// saw the same. They share one finding, which each new sighting opens again.
+func (o observation) raiseLeak(rule Rule, place string, nth int) Finding {
+	f := o.raise(rule, place, nth)
+	if o.Pulled() {
+		f.ID, f.Renewed = newFinding(rule, f.Severity, o.Name, place, "pulled").ID, f.At
+	}
 	return f
 }
 
@@ -176,8 +187,8 @@ func valuesFinding(values []*leaked) Finding {
 		rule, holder = SecretInState, "This copy of a state"
 		advice = "Keep the output of `show -json` out of artifacts and logs; change the values if it was shared."
 	}
-	f := values[0].first.raise(rule)
-	f.Renewed = renewed
+	f := values[0].first.raiseLeak(rule, "", 0)
+	f.Renewed = latest(f.Renewed, renewed)
 	if f.Evidence.Addresses, f.Place, f.Fate = places, places[0], fate; len(secrets) == 1 {
 		f.Secret = values[0].Secret
 	}

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,6 +39,19 @@ func (c *stateCase) findMigrations() {
 	if len(family) == 1 {
 		return
 	}
+	slices.SortFunc(family, func(a, b *record) int { return cmp.Compare(a.State.String(), b.State.String()) })
+	var names strings.Builder
+	for _, r := range family {
+		fmt.Fprintf(&names, "%q", r.State)
+	}
+	var known bool
+	if c.migrations, known = c.families[names.String()]; !known {
+		c.migrations = c.migrationsWithin(family)
+		c.families[names.String()] = c.migrations
+	}
+}
+
+func (c *stateCase) migrationsWithin(family []*record) (migrations []*migration) {
 	for _, destination := range family {
 		var previous *snapshot.Snapshot
 		for _, s := range destination.results {
@@ -48,11 +62,12 @@ func (c *stateCase) findMigrations() {
 				}
 			}
 			if previous = s; len(candidates) > 0 {
-				c.migrations = append(c.migrations, slices.MinFunc(candidates, likelier))
+				migrations = append(migrations, slices.MinFunc(candidates, likelier))
 			}
 		}
 	}
-	slices.SortStableFunc(c.migrations, func(a, b *migration) int { return a.to.Compare(b.to.Position) })
+	slices.SortStableFunc(migrations, func(a, b *migration) int { return a.to.Compare(b.to.Position) })
+	return migrations
 }
 
 // smallest returns the fewest objects that a populated result of the records has.

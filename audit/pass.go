@@ -26,15 +26,17 @@ type pass struct {
 	now     time.Time
 	sources []snapshot.Source
 
-	dirs    map[backend.Location]*directory
-	topics  map[string][]*directory
-	records map[backend.Location]*record // of the subject in hand
+	dirs     map[backend.Location]*directory
+	topics   map[string][]*directory
+	records  map[backend.Location]*record
+	families map[string][]*migration // see stateCase.families
+	held     int                     // snapshots in records
 
 	cautious, hesitated bool // see Auditor.LookAround
 }
 
 func (a *Auditor) newPass(ctx context.Context) (p *pass, err error) {
-	p = &pass{Auditor: a, ctx: ctx, now: time.Now(), dirs: map[backend.Location]*directory{}, topics: map[string][]*directory{}, records: map[backend.Location]*record{}}
+	p = &pass{Auditor: a, ctx: ctx, now: time.Now(), dirs: map[backend.Location]*directory{}, topics: map[string][]*directory{}, records: map[backend.Location]*record{}, families: map[string][]*migration{}}
 	p.sources, err = a.Archive.Sources(ctx)
 	return p, err
 }
@@ -49,7 +51,13 @@ func keep[A, R any](p *pass, query func(context.Context, A) (R, error)) func(con
 }
 
 func (p *pass) judge(s snapshot.Subject) verdict {
-	clear(p.records)
+	// Relatives are judged in turn, and would each read all the others.
+	const maxHeld = 20_000
+	if p.held > maxHeld || len(p.records) > 4*snapshot.MaxHolders {
+		clear(p.records)
+		clear(p.families)
+		p.held = 0
+	}
 	switch s.Kind {
 	case snapshot.StateSubject:
 		return p.judgeState(s.Location)
@@ -63,7 +71,7 @@ func (p *pass) judge(s snapshot.Subject) verdict {
 func (p *pass) judgeState(location backend.Location) (v verdict) {
 	r := p.record(location)
 	c := &stateCase{
-		record: r, contents: newContents(p.reader()), world: p, now: p.now, staleLock: cmp.Or(p.StaleLock, DefaultStaleLock),
+		record: r, contents: newContents(p.reader()), world: p, families: p.families, now: p.now, staleLock: cmp.Or(p.StaleLock, DefaultStaleLock),
 		dossier: p.dossier(r), observed: p.decode(keep(p, p.Archive.ObservationsOf)(p.ctx, location)), source: sourceOf(location, p.sources),
 	}
 	maps.Copy(c.opened, c.dossier.Managed)
@@ -174,6 +182,7 @@ func (p *pass) record(location backend.Location) *record {
 		}
 	}
 	p.records[location] = r
+	p.held += len(r.Snapshots)
 	return r
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/tfblackbox/tfblackbox/internal/wait"
 )
 
 const beatEvery = 30 * time.Second
@@ -28,7 +30,7 @@ func (d *Daemon) beat(ctx context.Context) {
 	if h.watchdog > 0 {
 		interval = min(interval, h.watchdog/3)
 	}
-	for ok := true; ok; ok = sleep(ctx, interval) {
+	for ok := true; ok; ok = wait.Sleep(ctx, interval) {
 		d.Recorder.Ping()
 		h.last.Store(new(time.Now()))
 		if h.beaten != nil {

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/internal/wait"
+
 	"github.com/tfblackbox/tfblackbox/internal/capture"
 )
 
@@ -110,7 +112,7 @@ func (l *looks) followOthers() {
 		for name := range names {
 			l.look(name)
 		}
-		sleep(l.ctx, othersPause)
+		wait.Sleep(l.ctx, othersPause)
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/internal/wait"
+
 	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/internal/mirror"
 	"github.com/tfblackbox/tfblackbox/snapshot"
@@ -41,17 +43,21 @@ func (p *Pusher) Lag(ctx context.Context) (time.Duration, error) {
 	return lag.Age, err
 }
 
-// Run implements Mirror. It ends with one more push.
+// Run implements Mirror. It ends with one more push, unless the next Daemon is
+// waiting to record.
 func (p *Pusher) Run(ctx context.Context) {
 	for failures := 0; p.awaitLull(ctx); {
 		if err := p.push(ctx); err == nil {
 			failures = 0
 		} else if ctx.Err() == nil {
-			wait := backOff(retryAfter, failures, maxPushBackOff)
-			p.log.Error("cannot push to the mirror", "reason", err, "retry_in", wait)
-			sleep(ctx, wait)
+			delay := wait.BackOff(retryAfter, failures, maxPushBackOff)
+			p.log.Error("cannot push to the mirror", "reason", err, "retry_in", delay)
+			wait.Sleep(ctx, delay)
 			failures++
 		}
+	}
+	if reloading(ctx) {
+		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastPushTime)
 	defer cancel()
@@ -62,10 +68,12 @@ func (p *Pusher) Run(ctx context.Context) {
 
 // awaitLull reports whether something was ready to be pushed before ctx ended.
 func (p *Pusher) awaitLull(ctx context.Context) bool {
-	for pending, waited := 0, time.Duration(0); sleep(ctx, pushLull); {
+	for pending, waited := 0, time.Duration(0); wait.Sleep(ctx, pushLull); {
 		lag, err := p.mirror.Lag(ctx, p.archive)
-		if lag.Pending > 0 {
-			waited += pushLull
+		// Even with nothing to send, a push moves the cursor past what was pulled.
+		waited += pushLull
+		if pending == 0 && lag.Pending > 0 {
+			waited = pushLull
 		}
 		if err != nil || lag.Pending > 0 && lag.Pending == pending || waited >= maxPushDelay {
 			return true // The push reports the error.

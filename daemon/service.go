@@ -35,6 +35,8 @@ type Service struct {
 // errReloading is why a Daemon stops when another follows at once.
 var errReloading = errors.New("reloading")
 
+func reloading(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errReloading) }
+
 // Run starts with setup, and returns once ctx has ended and all that was read
 // is stored.
 func (s *Service) Run(ctx context.Context, setup Setup) error {

@@ -1,7 +1,10 @@
 package daemon_test
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -20,6 +24,7 @@ import (
 	bt "github.com/tfblackbox/tfblackbox/internal/backend/backendtest"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/internal/capture/capturetest"
+	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/internal/testlab"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -150,4 +155,28 @@ func TestRootLeavesTheServiceItsFiles(t *testing.T) {
 	}
 	bt.Equal(t, "the service's files", strings.Join(names, " "), "archive.db archive.db-shm archive.db-wal key watch.lock")
 	bt.Equal(t, "files", len(files), len(names))
+}
+
+func TestWhatTheDrainFindsIsAudited(t *testing.T) {
+	t.Parallel()
+	var told atomic.Bool
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte(audit.SerialRegressed)) {
+			told.Store(true)
+		}
+	}))
+	defer hook.Close()
+	dir, rig := bt.NewDir(t), capturetest.New(t)
+	dir.Put(key, bt.State(2))
+	dir.Put("test.hcl", fmt.Appendf(nil, "webhook \"test\" {\n url = %q\n format = \"slack\"\n}", hook.URL))
+	settings, err := config.Load(dir.Name("test.hcl"))
+	bt.Must(t, err)
+	webhooks, err := alert.Open(settings.Webhooks)
+	bt.Must(t, err)
+	stop := serve(t, rig, daemon.NewHealth("test"), func(d *daemon.Daemon) { d.Alerter = alert.New(d.Auditor, rig.Log, webhooks...) }, newSilent(dir))
+	rig.AwaitStory(dir.Name(key), "2")
+	time.Sleep(20 * time.Millisecond) // File dates are coarse.
+	dir.Put(key, bt.State(1))
+	stop()
+	bt.Equal(t, "told", told.Load(), true)
 }

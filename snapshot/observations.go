@@ -111,3 +111,6 @@ func (o Observation) compare(p Observation) int {
 
 // NoTable is the problem of a source whose DynamoDB table cannot be read.
 const NoTable ProblemKind = "no-table"
+
+// Pulled reports whether another archive made the observation.
+func (o Observation) Pulled() bool { return o.origin != "" }

@@ -57,9 +57,11 @@ func (r *Report) Verdict() string {
 	if n := tally.Open[audit.Critical] + tally.Open[audit.High]; n > 0 {
 		sentences[0] = fmt.Sprintf("%s %s action now.", strings.Join(urgent, " and "), english.PluralWord(n, "finding needs", "findings need"))
 	}
-	credentials, damaged := map[string]bool{}, map[string]bool{}
+	credentials, damaged, plans := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, f := range r.Findings {
 		switch {
+		case f.Rule == audit.SecretInPlan && f.Status == audit.Open:
+			plans[f.Location] = true
 		case !f.Fails(audit.High):
 		case f.Secret != "":
 			credentials[f.Secret] = true
@@ -70,8 +72,8 @@ func (r *Report) Verdict() string {
 	if n := len(credentials); n > 0 {
 		sentences = append(sentences, count(n, "credential")+" leaked and should be revoked.")
 	}
-	if n := len(slices.DeleteFunc(r.Leaks(), func(s audit.Story) bool { return credentials[s.ID] || s.Accepted })); n > 0 && len(r.Filter.Rules) == 0 {
-		sentences = append(sentences, "Saved plans or other files have held "+count(n, "secret")+" of lower severity.")
+	if n := len(plans); n > 0 {
+		sentences = append(sentences, fmt.Sprintf("%s %s held other secrets.", count(n, "saved plan"), english.PluralWord(n, "has", "have")))
 	}
 	if n := len(damaged); n > 0 {
 		sentences = append(sentences, fmt.Sprintf("%s %s damaged and not yet repaired.", count(n, "state"), english.PluralWord(n, "is", "are")))

@@ -10,6 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tfblackbox/tfblackbox/internal/wait"
+
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -29,7 +33,7 @@ func New(auditor *audit.Auditor, log *slog.Logger, webhooks ...Webhook) *Alerter
 	host, _ := os.Hostname() // An alert without it is better than none.
 	a := &Alerter{auditor: auditor, archive: auditor.Archive, log: log, host: host, started: time.Now()}
 	for _, w := range webhooks {
-		a.couriers = append(a.couriers, &courier{Webhook: w, archive: a.archive, log: log.With("webhook", w.Name), queued: make(chan struct{}, 1)})
+		a.couriers = append(a.couriers, &courier{Webhook: w, archive: a.archive, log: log.With("webhook", w.Name), queued: wait.NewSignal()})
 	}
 	return a
 }
@@ -55,6 +59,21 @@ func (a *Alerter) Deliver(ctx context.Context) {
 		running.Go(func() { c.run(ctx) })
 	}
 	running.Wait()
+}
+
+// Flush sends what is queued, and gives up on a webhook at its first failure.
+// Deliver must have returned.
+func (a *Alerter) Flush(ctx context.Context) error {
+	var group errgroup.Group
+	for _, c := range a.couriers {
+		group.Go(func() (err error) {
+			for sent := true; sent && err == nil; {
+				sent, err = c.deliverNext(ctx)
+			}
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 // Review queues an alert for each change to the findings that a webhook has not
@@ -93,7 +112,7 @@ func (a *Alerter) review(ctx context.Context, c *courier, sources []Source, brie
 	if len(n.opened)+len(n.closed)+len(n.past)+len(n.unsaid)+len(n.summarised)+len(gone) == 0 {
 		return nil
 	}
-	defer c.wake()
+	defer c.queued.Raise()
 	return a.archive.Write(ctx, func(tx *snapshot.Tx) error { return a.tell(tx, c.Name, n, gone) })
 }
 

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/internal/wait"
+
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -22,14 +24,7 @@ type courier struct {
 
 	archive *snapshot.Archive
 	log     *slog.Logger
-	queued  chan struct{}
-}
-
-func (c *courier) wake() {
-	select {
-	case c.queued <- struct{}{}:
-	default:
-	}
+	queued  wait.Signal
 }
 
 func (c *courier) run(ctx context.Context) {
@@ -39,12 +34,12 @@ func (c *courier) run(ctx context.Context) {
 		switch sent, err := c.deliverNext(ctx); {
 		case ctx.Err() != nil:
 		case err != nil:
-			wait := pause
+			delay := pause
 			if r, ok := errors.AsType[*refusal](err); ok && r.retryAfter > 0 {
-				wait, queued = min(r.retryAfter, longestPause), nil
+				delay, queued = min(r.retryAfter, longestPause), nil
 			}
-			c.log.Warn("cannot deliver an alert", "reason", err, "retry_in", wait.String())
-			retry, pause = time.After(wait), min(2*pause, longestPause)
+			c.log.Warn("cannot deliver an alert", "reason", err, "retry_in", delay.String())
+			retry, pause = time.After(delay), min(2*pause, longestPause)
 		case sent:
 			pause = firstPause
 			continue

@@ -45,6 +45,9 @@ func (a audience) differences(findings []audit.Finding) (changed []audit.Finding
 	for _, f := range findings {
 		open, told := a.open[f.ID]
 		delete(unmet, f.ID)
+		if f.Status == audit.Open && f.Severity == audit.Info && a.minSeverity > audit.Info {
+			f.Status = Withdrawn // if it was ever more: something has explained it
+		}
 		if open && f.Status != audit.Open || f.Severity >= a.minSeverity && (!told || !open && f.Status == audit.Open) {
 			changed = append(changed, f)
 		}

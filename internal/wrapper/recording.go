@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tfblackbox/tfblackbox/internal/wait"
+
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/internal/mirror"
@@ -88,7 +90,7 @@ func (r *recording) trouble(err error) {
 func (r *recording) report() (notes []string) {
 	r.locked(func() {
 		if notes = slices.Clone(r.notes); r.temporary != "" {
-			notes = append(notes, fmt.Sprintf("what was recorded is kept in %[1]s; `tfblackbox mirror push --archive %[1]s` sends it; then delete it", r.temporary))
+			notes = append(notes, fmt.Sprintf("what was recorded is kept in %[1]s; `tfblackbox mirror push URL --recipient KEY --archive %[1]s` sends it; then delete it", r.temporary))
 		}
 	})
 	return notes
@@ -165,7 +167,7 @@ func (r *recording) accompany(ctx context.Context, setup *Setup, l *ledger) {
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	helpers.Go(func() {
-		for pause := discoverEvery; sleep(ctx, pause); {
+		for pause := discoverEvery; wait.Sleep(ctx, pause); {
 			start := time.Now()
 			l.coverage.during(ctx)
 			_ = l.announce(ctx)
@@ -211,14 +213,4 @@ func overdue(ctx context.Context, err error) error {
 		return errors.New("it did not finish in time; --timeout allows more")
 	}
 	return err
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
