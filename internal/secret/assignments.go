@@ -15,6 +15,9 @@ type assignment struct {
 // maxLabelGap is how far "value:" may stand from the "name:" that it goes with.
 const maxLabelGap = 160
 
+// Spaces are everywhere, and assign only after a flag or a scheme.
+var punctuationOperators, allOperators = setOf("=:>"), setOf("=:> ")
+
 func appendAssignments(spans []span, text string) []span {
 	start := 0
 	for end := range occurrences(text, "\n---") {
@@ -29,8 +32,12 @@ func appendDocument(spans []span, text string, from int) []span {
 	const maxRereadings = 8
 	effort := minAllowance + maxRereadings*(len(text)-from)
 	around := surroundings{secretManifest: isSecretManifest(text[from:])}
+	operators := &punctuationOperators
+	if strings.Contains(text[from:], "--") || strings.Contains(text[from:], "Bearer ") {
+		operators = &allOperators
+	}
 	for i := from; i < len(text); i++ {
-		if c := text[i]; c != '=' && c != ':' && c != '>' && c != ' ' {
+		if !operators[text[i]] {
 			continue
 		}
 		a, ok := assignmentAt(text, i)

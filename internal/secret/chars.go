@@ -17,27 +17,37 @@ const (
 	alphanumeric = lower | upper | digit
 )
 
-// classes is written out so that the compiler builds it, not the program's start.
-var classes = [256]class{
-	' ': space, '\t': space, '\n': space, '\r': space,
-	'-': joiner, '_': joiner, '.': joiner, '/': joiner,
-	'"': delimiter, '\'': delimiter, '`': delimiter, ',': delimiter, ';': delimiter, '&': delimiter, '\\': delimiter, '?': delimiter,
-	'(': delimiter, ')': delimiter, '[': delimiter, ']': delimiter, '{': delimiter, '}': delimiter, '<': delimiter, '>': delimiter,
-	'0': digit, '1': digit, '2': digit, '3': digit, '4': digit, '5': digit, '6': digit, '7': digit, '8': digit, '9': digit,
-	'a': lower, 'b': lower, 'c': lower, 'd': lower, 'e': lower, 'f': lower, 'g': lower, 'h': lower, 'i': lower,
-	'j': lower, 'k': lower, 'l': lower, 'm': lower, 'n': lower, 'o': lower, 'p': lower, 'q': lower, 'r': lower,
-	's': lower, 't': lower, 'u': lower, 'v': lower, 'w': lower, 'x': lower, 'y': lower, 'z': lower,
-	'A': upper, 'B': upper, 'C': upper, 'D': upper, 'E': upper, 'F': upper, 'G': upper, 'H': upper, 'I': upper,
-	'J': upper, 'K': upper, 'L': upper, 'M': upper, 'N': upper, 'O': upper, 'P': upper, 'Q': upper, 'R': upper,
-	'S': upper, 'T': upper, 'U': upper, 'V': upper, 'W': upper, 'X': upper, 'Y': upper, 'Z': upper,
+// byteSet is a set of bytes that takes no branch to ask.
+type byteSet [256]bool
+
+func setOf(members string) (set byteSet) {
+	for i := range len(members) {
+		set[members[i]] = true
+	}
+	return set
 }
 
-func classOf(c byte) class {
-	if found := classes[c]; found != 0 {
-		return found
+const (
+	lowerCase = "abcdefghijklmnopqrstuvwxyz"
+	upperCase = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	digits    = "0123456789"
+)
+
+var classes = func() (table [256]class) {
+	for i := range table {
+		table[i] = symbol
 	}
-	return symbol
-}
+	for c, members := range map[class]string{
+		lower: lowerCase, upper: upperCase, digit: digits, joiner: "-_./", delimiter: "\"'`,;&\\?()[]{}<>", space: " \t\n\r",
+	} {
+		for i := range len(members) {
+			table[members[i]] = c
+		}
+	}
+	return table
+}()
+
+func classOf(c byte) class { return classes[c] }
 
 // is reports whether text has a byte of the given classes at i.
 func is(text string, i int, wanted class) bool {
@@ -46,7 +56,7 @@ func is(text string, i int, wanted class) bool {
 
 // skip returns the first position from i on that is not of the given classes.
 func skip(text string, i int, skipped class) int {
-	for is(text, i, skipped) {
+	for uint(i) < uint(len(text)) && classes[text[i]]&skipped != 0 {
 		i++
 	}
 	return i
@@ -77,9 +87,15 @@ func isHex(text string) bool {
 func runs(text string, of class, minLength int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		for start := 0; start+minLength <= len(text); {
-			end := skip(text, start, of)
-			if end-start >= minLength && !yield(start, end) {
-				return
+			// Read backwards, one byte of another class rules out all before it.
+			end := start + minLength - 1
+			for end >= start && classes[text[end]]&of != 0 {
+				end--
+			}
+			if end < start {
+				if end = skip(text, start+minLength, of); !yield(start, end) {
+					return
+				}
 			}
 			start = end + 1
 		}

@@ -16,13 +16,14 @@ func (m *Mask) known(s *scanner, text string) []span {
 		return nil
 	}
 	spans := m.unescaped(text, maxEscapings)
-	const minHexDigest, minEncoded = 32, 6
+	// A run encodes less than its length, unless it is long enough for a hash or gzip.
+	const minHexDigest, minEncoded, maxPassedOver = 32, 6, 16
 	for start, end := range runs(text, alphanumeric, minHexDigest) {
 		if m.digests.has(text[start:end]) {
 			spans = append(spans, span{start: start, end: end})
 		}
 	}
-	for start, end := range base64Runs(text, minEncoded) {
+	for start, end := range base64Runs(text, max(minEncoded, min(m.values.shortest, maxPassedOver))) {
 		if m.encodedIn(s, text[start:end]) {
 			spans = append(spans, span{start: start, end: end})
 		}
@@ -35,9 +36,9 @@ func (m *Mask) encodedIn(s *scanner, run string) bool {
 		return true
 	}
 	// The run may start with a prefix that is not part of the encoding.
-	for offset := range 4 {
+	for offset := 0; offset < 4 && (len(run)-offset)*6/8 >= m.values.shortest; offset++ {
 		var buffer [128]byte
-		if len(m.values.find(string(appendBase64(buffer[:0], run[offset:])))) > 0 {
+		if m.values.holds(string(appendBase64(buffer[:0], run[offset:]))) {
 			return true
 		}
 	}
@@ -50,7 +51,7 @@ func (m *Mask) encodedIn(s *scanner, run string) bool {
 // unescaped finds the values in text as it is and with its escapes undone.
 func (m *Mask) unescaped(text string, escapings int) []span {
 	spans := m.values.find(text)
-	if escapings == 0 || !strings.ContainsAny(text, `\%$`) {
+	if escapings == 0 || !mayBeEscaped(text) {
 		return spans
 	}
 	for _, next := range [...]unescaper{unquoteNext, percentDecodeNext} {
@@ -59,6 +60,11 @@ func (m *Mask) unescaped(text string, escapings int) []span {
 		}
 	}
 	return spans
+}
+
+// mayBeEscaped makes three searches, which together beat one of ContainsAny.
+func mayBeEscaped(text string) bool {
+	return strings.Contains(text, `\`) || strings.Contains(text, "%") || strings.Contains(text, "$${")
 }
 
 // unescaper appends what the start of text stands for, and returns the rest.

@@ -2,9 +2,9 @@ package secret
 
 import (
 	"compress/gzip"
-	"encoding/base64"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -76,7 +76,22 @@ func isText(data []byte) bool {
 	return true
 }
 
-func isBase64(c byte) bool { return classes[c]&(alphanumeric|joiner) != 0 && c != '.' || c == '+' }
+const notBase64 = 0xff
+
+// sextets holds the value of each character in either alphabet.
+var sextets = func() (table [256]byte) {
+	for i := range table {
+		table[i] = notBase64
+	}
+	for _, alphabet := range [...]string{upperCase + lowerCase + digits + "+/", upperCase + lowerCase + digits + "-_"} {
+		for value := range byte(64) {
+			table[alphabet[value]] = value
+		}
+	}
+	return table
+}()
+
+func isBase64(c byte) bool { return sextets[c] != notBase64 }
 
 // base64Runs yields the bounds of each stretch of either base64 alphabet, with
 // its padding. A run goes on across the line breaks of PEM and MIME.
@@ -84,7 +99,15 @@ func base64Runs(text string, minLength int) iter.Seq2[int, int] {
 	const pemLine, mimeLine = 64, 76
 	return func(yield func(int, int) bool) {
 		for start := 0; start+minLength <= len(text); {
-			end := start
+			// As in runs; minLength is less than a line.
+			end := start + minLength - 1
+			for end >= start && isBase64(text[end]) {
+				end--
+			}
+			if end >= start {
+				start = end + 1
+				continue
+			}
 			for line := start; ; {
 				i := line
 				for i < len(text) && isBase64(text[i]) {
@@ -97,10 +120,6 @@ func base64Runs(text string, minLength int) iter.Seq2[int, int] {
 					break
 				}
 				line = skip(text, i, space)
-			}
-			if end-start < minLength {
-				start = end + 1
-				continue
 			}
 			for end < len(text) && text[end] == '=' {
 				end++
@@ -115,18 +134,16 @@ func base64Runs(text string, minLength int) iter.Seq2[int, int] {
 
 // appendBase64 decodes as much of a run as it can.
 func appendBase64(decoded []byte, run string) []byte {
-	standard := make([]byte, 0, 128)
+	decoded = slices.Grow(decoded, len(run)*6/8)
+	var pending, bits uint
 	for i := range len(run) {
-		switch c := run[i]; {
-		case c == '-':
-			standard = append(standard, '+')
-		case c == '_':
-			standard = append(standard, '/')
-		case isBase64(c):
-			standard = append(standard, c)
+		if value := sextets[run[i]]; value != notBase64 {
+			if pending, bits = pending<<6|uint(value), bits+6; bits >= 8 {
+				bits -= 8
+				decoded = append(decoded, byte(pending>>bits&0xff))
+			}
 		}
 	}
-	decoded, _ = base64.RawStdEncoding.AppendDecode(decoded, standard) // only a lone last character can fail
 	return decoded
 }
 

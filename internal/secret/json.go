@@ -2,6 +2,7 @@ package secret
 
 import (
 	"iter"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -12,7 +13,7 @@ import (
 // Unwrap returns the value in a dynamic {"value","type"} wrapper, or v if it is
 // not one.
 func Unwrap(v gjson.Result) gjson.Result {
-	if !v.IsObject() {
+	if !v.IsObject() || !startsAsWrapper(skipPunctuation(v.Raw[1:])) {
 		return v
 	}
 	var value, valueType gjson.Result
@@ -30,6 +31,15 @@ func Unwrap(v gjson.Result) gjson.Result {
 		return value
 	}
 	return v
+}
+
+// startsAsWrapper spares decoding a first member, which may be large.
+func startsAsWrapper(members string) bool {
+	if members == "" {
+		return false
+	}
+	name, _, _ := cutScalar(members)
+	return name == "value" || name == "type"
 }
 
 func isPrimitiveType(name string) bool {
@@ -132,8 +142,8 @@ func cutScalar(text string) (value string, f form, rest string) {
 		if n := strings.IndexByte(text[1:], '"'); n >= 0 && strings.IndexByte(text[1:1+n], '\\') < 0 {
 			return text[1 : 1+n], stringForm, text[n+2:]
 		}
-		escaped := gjson.Parse(text)
-		return escaped.Str, stringForm, text[len(escaped.Raw):]
+		value, rest = cutEscaped(text)
+		return value, stringForm, rest
 	}
 	end := 1
 	for end < len(text) && text[end] > ',' && text[end] != ']' && text[end] != '}' || end < len(text) && text[end] == '+' {
@@ -143,6 +153,36 @@ func cutScalar(text string) (value string, f form, rest string) {
 		return "", nullForm, text[end:]
 	}
 	return text[:end], literalForm, text[end:]
+}
+
+// cutEscaped reads a string as gjson would, but copies what lies between the
+// escapes in one go. An attribute can hold a whole file.
+func cutEscaped(text string) (value, rest string) {
+	end := 1
+	for closed := false; !closed; end++ {
+		n := strings.IndexByte(text[end:], '"')
+		if n < 0 {
+			return gjson.Parse(text).Str, ""
+		}
+		end += n
+		closed = (end-len(strings.TrimRight(text[:end], `\`)))%2 == 0
+	}
+	var b strings.Builder
+	b.Grow(end)
+	for body := text[1 : end-1]; ; {
+		i := strings.IndexByte(body, '\\')
+		if i < 0 {
+			b.WriteString(body)
+			return b.String(), text[end:]
+		}
+		b.WriteString(body[:i])
+		r, _, tail, err := strconv.UnquoteChar(body[i:], '"')
+		if err != nil { // Go knows neither \/ nor surrogates, and Terraform writes neither.
+			return gjson.Parse(text).Str, text[end:]
+		}
+		b.WriteRune(r)
+		body = tail
+	}
 }
 
 // children yields the members of an object or the elements of a list.

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -14,9 +15,10 @@ const (
 
 // valueSet finds any of many values in a text in one pass.
 type valueSet struct {
-	all     map[string]struct{}
-	lengths map[string][]int // of the values that begin with these minPart bytes
-	starts  [1 << 10]uint64  // a bit for the first two bytes of each
+	shortest int // of the values' lengths
+	all      map[string]struct{}
+	lengths  map[string][]int // of the values that begin with these minPart bytes
+	starts   *[1 << 10]uint64 // a bit for the first two bytes of each
 }
 
 func (v *valueSet) has(value string) bool {
@@ -26,9 +28,9 @@ func (v *valueSet) has(value string) bool {
 
 func (v *valueSet) add(value string) {
 	if v.all == nil {
-		v.all, v.lengths = map[string]struct{}{}, map[string][]int{}
+		v.all, v.lengths, v.starts = map[string]struct{}{}, map[string][]int{}, new([1 << 10]uint64)
 	}
-	v.all[value] = struct{}{}
+	v.all[value], v.shortest = struct{}{}, min(cmp.Or(v.shortest, len(value)), len(value))
 	if len(value) < minPart {
 		return
 	}
@@ -45,12 +47,22 @@ func startBit(text string) (word int, bit uint64) {
 	return pair >> 6, 1 << (pair & 63)
 }
 
-// find returns the places of the values in text. Values and text can be made
-// to agree at every position, so past a fixed effort it hides all that is left.
+// find returns the places of the values, of which there are some, in text.
 func (v *valueSet) find(text string) []span {
 	if v.has(strings.TrimSpace(text)) {
 		return []span{{end: len(text)}}
 	}
+	return v.findParts(text)
+}
+
+// holds reports whether find would find anything.
+func (v *valueSet) holds(text string) bool {
+	return v.shortest < minPart && v.has(strings.TrimSpace(text)) || len(v.findParts(text)) > 0
+}
+
+// findParts hides all that is left once it has spent a fixed effort, since values
+// and text can be made to agree at every position.
+func (v *valueSet) findParts(text string) []span {
 	const effortPerByte, minEffort, lookupCost = 256, 64 << 10, 64
 	effort := minEffort + effortPerByte*len(text)
 	var spans []span

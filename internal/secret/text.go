@@ -32,6 +32,9 @@ func (s *scanner) text(text string) []span {
 	if holdsJSON(text) {
 		return s.jsonText(text)
 	}
+	if only(text, alphanumeric|joiner) { // as most values are; all other rules need punctuation or a space
+		return distinct(s.appendEncoded(s.appendTokens(nil, text), text))
+	}
 	// The more specific a rule, the earlier it runs, and so names the kind.
 	spans := appendPrivateKeys(nil, text)
 	spans = s.appendTokens(spans, text)
