@@ -176,7 +176,11 @@ func (a *app) printPlan(plan *restore.Plan) {
 		}
 	}
 	if n := len(plan.Forgotten); n > 0 {
-		p.Linef("\n%s Terraform will forget %s that may go on existing. To manage them again, add to the configuration:\n", warning, count(n, "object"))
+		advice := "To manage them again, add to the configuration:"
+		if plan.Foreign {
+			advice = "They came with another lineage: if that is another project's state, they belong there and must not be imported here. Otherwise:"
+		}
+		p.Linef("\n%s Terraform will forget %s that may go on existing. %s\n", warning, count(n, "object"), advice)
 		for _, f := range plan.Forgotten {
 			if p.Lines(f.Import); f.Import == "" {
 				p.Linef("# %s has no id to import by", f.Address)

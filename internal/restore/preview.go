@@ -26,7 +26,10 @@ type Preview struct {
 	Encryption EncryptionChange
 
 	Forgotten []Forgotten // they will go on existing, unknown to Terraform
-	Returning []string    // they may have been destroyed
+	// Foreign says that those came with another lineage, and so may well be
+	// managed by the state that it was copied from.
+	Foreign   bool
+	Returning []string // they may have been destroyed
 }
 
 // Forgotten is an object that the restored state does not have.
@@ -71,6 +74,7 @@ func (p *Plan) preview(ctx context.Context) error {
 	p.Changes = diff.Compare(before, after.state, opts)
 
 	viewer := diff.NewViewer(p.mask)
+	p.Foreign = before.Lineage != p.Lineage
 	for _, c := range diff.Objects(before, after.state) {
 		if c.Object().Address.Data || c.Action == diff.Changed || c.Action == diff.Moved {
 			continue
