@@ -14,6 +14,7 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/internal/mirror"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
+	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
 func (a *app) mirrorCommand() *cobra.Command {
@@ -76,8 +77,14 @@ func (a *app) pushCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, args []string) error { return a.mirrorPush(cmd.Context(), opts, arg(args, 0)) },
 	}
 	cmd.Flags().StringSliceVarP(&opts.recipients, "recipient", "r", nil, "encrypt to this age public `key`; repeatable ($TFBLACKBOX_MIRROR_RECIPIENTS)")
-	cmd.Flags().BoolVar(&opts.all, "all", false, "send everything again, to a mirror that has lost packs")
+	cmd.Flags().BoolVar(&opts.all, "all", false, "send all that the archive has again, to a mirror that has lost packs")
 	return a.withJSON(cmd)
+}
+
+type pushReport struct {
+	mirror.Pushed
+
+	Pruned snapshot.Pruned `json:"pruned,omitzero"` // what --all left out
 }
 
 func (a *app) mirrorPush(ctx context.Context, opts pushOptions, url string) error {
@@ -89,22 +96,36 @@ func (a *app) mirrorPush(ctx context.Context, opts pushOptions, url string) erro
 		settings.Recipients = opts.recipients
 	}
 	m, err := mirror.Open(ctx, settings)
+	var pruned snapshot.Pruned
 	if err == nil && opts.all {
-		err = m.Rewind(ctx, a.archive)
+		pruned, err = m.Rewind(ctx, a.archive)
 	}
 	if err != nil {
 		return err
 	}
 	pushed, err := m.Push(ctx, a.archive)
+	a.notePruned(pruned)
 	switch {
 	case a.json:
-		return errors.Join(err, a.out.JSON(pushed))
+		return errors.Join(err, a.out.JSON(pushReport{pushed, pruned}))
 	case pushed.Packs > 0:
 		a.out.Linef("pushed %s in %s (%s) to %s", count(pushed.Snapshots, "snapshot"), count(pushed.Packs, "pack"), humanize.Bytes(uint64(pushed.Bytes)), m) //nolint:gosec // A size.
 	case err == nil:
 		a.notef("nothing new to push")
 	}
 	return err
+}
+
+func (a *app) notePruned(pruned snapshot.Pruned) {
+	if pruned.Snapshots > 0 {
+		a.notef("%s %s cannot be sent again", terminal.Yellow.Of("warning:"), count(pruned.Snapshots, "pruned snapshot"))
+	}
+	if len(pruned.Packs) > 0 {
+		a.notef("that history may be only in these packs, and is lost if they are deleted:")
+	}
+	for _, pack := range pruned.Packs {
+		a.notef("  %s", pack)
+	}
 }
 
 func (a *app) pullCommand() *cobra.Command {

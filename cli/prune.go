@@ -56,8 +56,8 @@ type removalReport struct {
 	Removed   bool           `json:"removed"`
 }
 
-func newRemovalReport(plan retention.Plan) removalReport {
-	report := removalReport{Snapshots: []snapshotJSON{}}
+func newRemovalReport(plan retention.Plan, dryRun bool) removalReport {
+	report := removalReport{Snapshots: []snapshotJSON{}, Removed: len(plan) > 0 && !dryRun}
 	for _, s := range plan.Snapshots() {
 		report.Snapshots = append(report.Snapshots, newSnapshotJSON(s))
 	}
@@ -78,16 +78,23 @@ func (a *app) prune(ctx context.Context, opts pruneOptions, name string) error {
 	if err != nil {
 		return err
 	}
-	plan, err := a.planPrune(ctx, auditor, opts.policy, name)
+	pruner, err := a.pruner(ctx, auditor, opts.policy)
 	if err != nil {
 		return err
 	}
-	report := newRemovalReport(plan)
-	if len(plan) > 0 && !opts.dryRun {
-		if err := plan.Apply(ctx, auditor, snapshot.Event{Action: snapshot.Prune}); err != nil {
-			return err
-		}
-		report.Removed = true
+	states, err := a.states(ctx, name)
+	if err != nil {
+		return err
+	}
+	plan, err := pruner.Plan(ctx, states)
+	if err == nil && !opts.dryRun {
+		plan, err = pruner.Prune(ctx, plan)
+	}
+	if err != nil {
+		return err
+	}
+	report := newRemovalReport(plan, opts.dryRun)
+	if report.Removed {
 		if err := a.archive.Compact(ctx); errors.Is(err, snapshot.ErrLowSpace) {
 			a.notef("note: the disk has no room to shrink the archive's file; new snapshots will reuse the space")
 		} else if err != nil {
@@ -101,27 +108,17 @@ func (a *app) prune(ctx context.Context, opts pruneOptions, name string) error {
 	return nil
 }
 
-func (a *app) planPrune(ctx context.Context, auditor *audit.Auditor, policy config.Retention, name string) (retention.Plan, error) {
-	pruner := retention.Pruner{Auditor: auditor, Policy: cmp.Or(policy, a.config.Retention), Now: time.Now()}
+func (a *app) pruner(ctx context.Context, auditor *audit.Auditor, policy config.Retention) (*retention.Pruner, error) {
+	pruner := &retention.Pruner{Auditor: auditor, Policy: cmp.Or(policy, a.config.Retention), Now: time.Now()}
 	if pruner.Policy == (config.Retention{}) {
 		a.notef("there is no policy, so everything is kept; give --keep-within or --keep-last, or a retention block in the configuration")
 	}
-	if a.config.Mirror.URL != "" && len(a.config.Mirror.Recipients) > 0 {
-		m, err := mirror.Open(ctx, a.config.Mirror)
-		if err != nil {
-			return nil, err
-		}
-		cursor, err := m.Cursor(ctx, a.archive)
-		if err != nil {
-			return nil, err
-		}
-		pruner.Pushed = &cursor
+	if a.config.Mirror.URL == "" {
+		return pruner, nil
 	}
-	states, err := a.states(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return pruner.Plan(ctx, states)
+	cursor, err := mirror.Delivered(ctx, a.config.Mirror, a.archive)
+	pruner.Pushed = &cursor
+	return pruner, err
 }
 
 func (a *app) printPruned(plan retention.Plan, dryRun bool) {

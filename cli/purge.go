@@ -57,7 +57,8 @@ type purgeReport struct {
 	removalReport
 
 	Secret     string             `json:"secret,omitempty"` // its id
-	Packs      []string           `json:"packs"`            // that still hold them
+	Packs      []snapshot.Pack    `json:"packs"`            // that still hold them
+	Suspect    []snapshot.Pack    `json:"suspect_packs"`    // that may hold the secret
 	Unsearched []timeline.Skipped `json:"unsearched"`
 }
 
@@ -69,65 +70,43 @@ func (a *app) purge(ctx context.Context, opts purgeOptions, args []string) error
 	if err != nil {
 		return err
 	}
-	plan, report, err := a.planPurge(ctx, args)
+	purger := retention.Purger{Auditor: auditor, Reason: opts.reason, DryRun: opts.dryRun}
+	switch {
+	case len(args) == 0:
+		purger.Secret, err = a.readSecret()
+	case secretID.MatchString(args[0]):
+		purger.Secret, err = timeline.New(a.archive, auditor.Keys).Secret(ctx, args[0])
+	default:
+		purger.Chosen, err = a.revisions(ctx, args)
+	}
 	if err != nil {
 		return err
 	}
-	if !a.json {
-		if err := a.printPurge(ctx, auditor, plan); err != nil {
-			return err
+	purged, err := purger.Purge(ctx, func(plan retention.Plan) error {
+		if !a.json {
+			if err := a.printPurge(ctx, auditor, plan); err != nil {
+				return err
+			}
 		}
-	}
-	if !opts.dryRun {
-		if err := a.erase(ctx, auditor, plan, opts, report.Secret); err != nil {
-			return err
-		}
-		report.Removed = len(plan) > 0
-	}
-	// Only now, as one may have been pushed while we asked.
-	packs, err := a.archive.PacksHolding(ctx, plan.Snapshots())
+		return a.confirm(ctx, opts.yes || opts.dryRun || len(plan) == 0, "Erase "+count(len(plan.Snapshots()), "snapshot")+" for good?")
+	})
 	if err != nil {
 		return err
 	}
-	for _, pack := range packs {
-		report.Packs = append(report.Packs, pack.String())
+	report := purgeReport{
+		removalReport: newRemovalReport(purged.Plan, opts.dryRun), Secret: purged.Secret,
+		Packs: append([]snapshot.Pack{}, purged.Packs...), Suspect: append([]snapshot.Pack{}, purged.Suspect...),
+		Unsearched: append([]timeline.Skipped{}, purged.Unsearched...),
 	}
 	if a.json {
 		err = a.out.JSON(report)
-	} else if len(plan) > 0 {
+	} else {
 		a.printPurged(report)
 	}
 	for _, skipped := range report.Unsearched {
 		err = errors.Join(err, fmt.Errorf("the secret may remain, as %s", skipped))
 	}
 	return err
-}
-
-func (a *app) planPurge(ctx context.Context, args []string) (plan retention.Plan, report purgeReport, err error) {
-	t, err := a.timeline()
-	if err != nil {
-		return nil, report, err
-	}
-	var secret string
-	var chosen []*snapshot.Snapshot
-	switch {
-	case len(args) == 0:
-		secret, err = a.readSecret()
-	case secretID.MatchString(args[0]):
-		secret, err = t.Secret(ctx, args[0])
-	default:
-		chosen, err = a.revisions(ctx, args)
-	}
-	switch {
-	case err != nil:
-	case chosen != nil:
-		plan, err = retention.Chosen(ctx, a.archive, chosen)
-	default:
-		report.Secret = a.archive.Fingerprint(secret)
-		plan, err = retention.Holding(ctx, a.archive, t, secret)
-	}
-	report.removalReport, report.Packs, report.Unsearched = newRemovalReport(plan), []string{}, t.Skipped()
-	return plan, report, err
 }
 
 // revisions passes over those that have been removed already.
@@ -144,21 +123,6 @@ func (a *app) revisions(ctx context.Context, texts []string) ([]*snapshot.Snapsh
 		}
 	}
 	return snapshots, nil
-}
-
-// erase compacts the archive even for an empty plan, which finishes a purge that broke off.
-func (a *app) erase(ctx context.Context, auditor *audit.Auditor, plan retention.Plan, opts purgeOptions, secret string) error {
-	if err := a.confirm(ctx, opts.yes || len(plan) == 0, "Erase "+count(len(plan.Snapshots()), "snapshot")+" for good?"); err != nil {
-		return err
-	}
-	err := plan.Apply(ctx, auditor, snapshot.Event{Action: snapshot.Purge, Detail: opts.reason, Finding: secret})
-	if err == nil {
-		err = a.archive.Compact(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("the archive's files may still have traces of them: %w; purge the same ids or secret again", err)
-	}
-	return nil
 }
 
 func (a *app) printPurge(ctx context.Context, auditor *audit.Auditor, plan retention.Plan) error {
@@ -189,13 +153,18 @@ func (a *app) printPurge(ctx context.Context, auditor *audit.Auditor, plan reten
 func (a *app) printPurged(report purgeReport) {
 	if report.Removed {
 		a.out.Linef("\nErased %s. The backend's own versions and backup files are as they were.", count(len(report.Snapshots), "snapshot"))
-	} else {
+	} else if len(report.Snapshots) > 0 {
 		a.out.Linef("\nThis was a dry run. Nothing was erased.")
 	}
-	if len(report.Packs) > 0 {
-		a.out.Linef("\nThese mirror packs still hold them, beside other history:")
-		for _, pack := range report.Packs {
-			a.out.Linef("  %s", pack)
-		}
+	a.printPacks("These mirror packs still hold them, beside other history:", report.Packs)
+	a.printPacks("These mirror packs may still hold it, in snapshots that were pruned or purged before:", report.Suspect)
+}
+
+func (a *app) printPacks(heading string, packs []snapshot.Pack) {
+	if len(packs) > 0 {
+		a.out.Linef("\n%s", heading)
+	}
+	for _, pack := range packs {
+		a.out.Linef("  %s", pack)
 	}
 }

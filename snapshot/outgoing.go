@@ -22,12 +22,20 @@ func (c *Cursor) fields() []any {
 	return []any{&c.Stream, &c.Packs, &c.journal, &c.locks, &c.observations}
 }
 
+const selectCursors = `SELECT stream, packs, journal, locks, observations FROM cursors `
+
 // Lacks reports whether s is the archive's to push, and has not been pushed.
 func (c Cursor) Lacks(s *Snapshot) bool { return s.Origin == "" && s.seq > c.journal }
 
 // Cursor returns the one that was last put for a target.
 func (a *Archive) Cursor(ctx context.Context, target string) (Cursor, error) {
-	c, err := first(ctx, a.reader, (*Cursor).fields, `SELECT stream, packs, journal, locks, observations FROM cursors WHERE target = ?`, target)
+	c, err := first(ctx, a.reader, (*Cursor).fields, selectCursors+`WHERE target = ?`, target)
+	return deref(c), err
+}
+
+// FurthestCursor returns the furthest among the targets that start with prefix.
+func (a *Archive) FurthestCursor(ctx context.Context, prefix string) (Cursor, error) {
+	c, err := first(ctx, a.reader, (*Cursor).fields, selectCursors+`WHERE instr(target, ?) = 1 ORDER BY journal DESC`, prefix)
 	return deref(c), err
 }
 

@@ -8,6 +8,11 @@ type Pack struct {
 	Name   string
 }
 
+func (p *Pack) fields() []any { return []any{&p.Mirror, &p.Name} }
+
+// MarshalText makes a Pack a string in JSON.
+func (p Pack) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
 func (p Pack) String() string { return p.Mirror + "/" + p.Name }
 
 // PutPack notes that a pack holds some snapshots and, if whole is set, that the
@@ -36,7 +41,33 @@ func (a *Archive) PacksHolding(ctx context.Context, snapshots []*Snapshot) ([]Pa
 			ids = append(ids, int64(account.ID))
 		}
 	}
-	return all(ctx, a.reader, func(p *Pack) []any { return []any{&p.Mirror, &p.Name} }, `
+	return all(ctx, a.reader, (*Pack).fields, `
 		SELECT mirror, name FROM packs WHERE id IN (SELECT pack FROM packed WHERE snapshot IN (SELECT value FROM json_each(?)))
 		ORDER BY mirror, name`, jsonColumn[[]int64]{&ids})
+}
+
+// PacksOfRemoved returns the packs that are known to hold a pruned or purged snapshot.
+func (a *Archive) PacksOfRemoved(ctx context.Context) ([]Pack, error) {
+	return all(ctx, a.reader, (*Pack).fields, `
+		SELECT mirror, name FROM packs WHERE id IN (SELECT pack FROM packed WHERE snapshot IN (SELECT id FROM snapshots WHERE removed != ''))
+		ORDER BY mirror, name`)
+}
+
+// Pruned is what the archive read itself and has pruned, so that no push can send it.
+type Pruned struct {
+	Snapshots int    `json:"snapshots"`
+	Packs     []Pack `json:"packs"` // that were known to hold any of them
+}
+
+// Pruned goes by the packs of one mirror.
+func (a *Archive) Pruned(ctx context.Context, mirror string) (Pruned, error) {
+	const pruned = `FROM snapshots WHERE origin = '' AND removed = ?`
+	n, err := first(ctx, a.reader, column[int], `SELECT count(*) `+pruned, Prune)
+	if err != nil {
+		return Pruned{}, err
+	}
+	packs, err := all(ctx, a.reader, (*Pack).fields, `
+		SELECT mirror, name FROM packs WHERE mirror = ? AND id IN (SELECT pack FROM packed WHERE snapshot IN (SELECT id `+pruned+`))
+		ORDER BY name`, mirror, Prune)
+	return Pruned{*n, append([]Pack{}, packs...)}, err
 }

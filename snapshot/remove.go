@@ -1,8 +1,6 @@
 package snapshot
 
 import (
-	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,13 +21,18 @@ func (s *Snapshot) Absence() error {
 	return fmt.Errorf("snapshot %s of %s was %sd: %w", s.ID, s.State, s.Removed, ErrRemoved)
 }
 
+// ErrStale means that a state has gained snapshots since its history was read.
+var ErrStale = errors.New("it has new snapshots")
+
 // removedCopy returns a removed snapshot that s, from another witness, would
 // bring back. Without a version id, only the content shows two accounts to be
-// of one snapshot.
+// of one snapshot. Pruned content may return, though: if something else was
+// written in between, s is a rollback.
 func (tx *Tx) removedCopy(s *Snapshot) (*Snapshot, error) {
 	return first(tx.ctx, tx.sql, (*Snapshot).fields, selectSnapshots+`
-		WHERE s.state = ? AND s.sha256 = ? AND s.removed != '' AND (s.id = ? OR ? OR ? AND s.removed = ?)`,
-		s.State.id, s.SHA256[:], s.ID, s.Via == ViaBackup, s.unversioned(), Purge)
+		WHERE s.state = ?1 AND s.sha256 = ?2 AND s.removed != '' AND (s.id = ?3 OR ?4 OR ?5 AND (s.removed = ?6 OR s.written = ?7 OR NOT EXISTS (
+			SELECT 1 FROM snapshots WHERE state = ?1 AND sha256 != ?2 AND written BETWEEN min(s.written, ?7) AND max(s.written, ?7))))`,
+		s.State.id, s.SHA256[:], s.ID, s.Via == ViaBackup, s.unversioned(), Purge, nanos{&s.Written})
 }
 
 // Stored returns every row of h that has content, in the order that is quickest
@@ -45,9 +48,13 @@ func (h *History) Stored() (rows []*Snapshot) {
 
 // Remove takes away the content of snapshots of one state, and of their other
 // accounts. e is the Prune or Purge to enter in the journal. dossier replaces the
-// state's, and must hold nothing that only they did.
-func (tx *Tx) Remove(state State, snapshots []*Snapshot, e Event, dossier []byte) error {
-	doomed := map[int64]bool{}
+// state's, and must hold nothing that only they did. Both were worked out
+// from h, so if that is out of date, Remove returns ErrStale.
+func (tx *Tx) Remove(h *History, snapshots []*Snapshot, e Event, dossier []byte) error {
+	if err := tx.checkCurrent(h); err != nil {
+		return err
+	}
+	state, doomed := h.State, map[int64]bool{}
 	e.State = state.String()
 	for _, s := range snapshots {
 		e.Snapshots = append(e.Snapshots, s.ID)
@@ -72,6 +79,20 @@ func (tx *Tx) Remove(state State, snapshots []*Snapshot, e Event, dossier []byte
 		tx.exec(`DELETE FROM objects WHERE state = ?`, state.id),
 		tx.replaceDossier(state, Dossier{Body: dossier}),
 		tx.Log(e))
+}
+
+func (tx *Tx) checkCurrent(h *History) error {
+	var newest int64
+	for _, s := range h.Entries {
+		for _, row := range s.Accounts() {
+			newest = max(newest, row.seq)
+		}
+	}
+	newer, err := first(tx.ctx, tx.sql, column[int64], `SELECT seq FROM snapshots WHERE state = ? AND seq > ?`, h.State.id, newest)
+	if newer != nil {
+		return fmt.Errorf("%s: %w", h.State, ErrStale)
+	}
+	return err
 }
 
 func (tx *Tx) dropChunks(seq int64) error {
@@ -120,37 +141,4 @@ func (tx *Tx) encodeAgain(reader *Reader, st, against *storage) (err error) {
 	*st = fresh
 	return tx.exec(`UPDATE snapshots SET base = ?, depth = ?, replay = ?, novel = ?, first_chunk = ?, chunks = ? WHERE seq = ?`,
 		st.base, st.depth, st.replay, st.novel, st.firstChunk, st.chunks, st.seq)
-}
-
-// Compact writes the database anew and empties its write-ahead log, so that
-// neither file keeps anything of what was removed.
-func (a *Archive) Compact(ctx context.Context) error {
-	conn, err := a.writer.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	err = a.vacuum(ctx, conn)
-	var busy, frames, moved int
-	if err := conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved); err != nil {
-		return classify(err)
-	}
-	if busy != 0 {
-		return errors.New("another process has been reading the archive for over a minute, so its write-ahead log cannot be emptied")
-	}
-	return classify(err)
-}
-
-// vacuum is needed as secure_delete zeroes a row, but not the copies that
-// rebalancing has left of it in the slack of other pages.
-func (a *Archive) vacuum(ctx context.Context, conn *sql.Conn) error {
-	var size int64
-	if err := conn.QueryRowContext(ctx, `SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).Scan(&size); err != nil {
-		return err
-	}
-	if _, err := a.room(2 * size); err != nil {
-		return err
-	}
-	_, err := conn.ExecContext(ctx, `PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY`)
-	return err
 }

@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 
@@ -46,5 +48,38 @@ func (tx *Tx) spend(n int) (err error) {
 	if tx.spent += need; tx.spent >= tx.room {
 		tx.room, err = tx.archive.room(tx.spent)
 	}
+	return err
+}
+
+// Compact writes the database anew and empties its write-ahead log, so that
+// neither file keeps anything of what was removed.
+func (a *Archive) Compact(ctx context.Context) error {
+	conn, err := a.writer.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	err = a.vacuum(ctx, conn)
+	var busy, frames, moved int
+	if err := conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved); err != nil {
+		return classify(err)
+	}
+	if busy != 0 {
+		return errors.New("another process has been reading the archive for over a minute, so its write-ahead log cannot be emptied")
+	}
+	return classify(err)
+}
+
+// vacuum is needed as secure_delete zeroes a row, but not the copies that
+// rebalancing has left of it in the slack of other pages.
+func (a *Archive) vacuum(ctx context.Context, conn *sql.Conn) error {
+	var size int64
+	if err := conn.QueryRowContext(ctx, `SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).Scan(&size); err != nil {
+		return err
+	}
+	if _, err := a.room(2 * size); err != nil {
+		return err
+	}
+	_, err := conn.ExecContext(ctx, `PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY`)
 	return err
 }

@@ -52,8 +52,12 @@ func Open(ctx context.Context, c config.Mirror) (*Mirror, error) {
 	} else if len(m.recipients) == 0 {
 		return nil, fmt.Errorf("mirror %s has no recipient to encrypt to; give --recipient, TFBLACKBOX_MIRROR_RECIPIENTS or recipients in the mirror block", m)
 	}
-	m.target = m.String() + " " + strings.Join(slices.Compact(slices.Sorted(slices.Values(c.Recipients))), " ")
+	m.target = m.targetFor(c.Recipients...)
 	return m, nil
+}
+
+func (m *Mirror) targetFor(recipients ...string) string {
+	return m.String() + " " + strings.Join(slices.Compact(slices.Sorted(slices.Values(recipients))), " ")
 }
 
 // OpenToPull is Open for one who needs no recipients.

@@ -10,6 +10,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/tfblackbox/tfblackbox/internal/config"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -71,9 +72,30 @@ func (m *Mirror) Cursor(ctx context.Context, archive *snapshot.Archive) (snapsho
 	return archive.Cursor(ctx, m.target)
 }
 
-// Rewind makes the next Push send everything, for a mirror that has lost packs.
-func (m *Mirror) Rewind(ctx context.Context, archive *snapshot.Archive) error {
-	return archive.Write(ctx, func(tx *snapshot.Tx) error { return tx.PutCursor(m.target, snapshot.Cursor{}) })
+// Delivered is Cursor for one who does not push, and so may not know the
+// recipients. It then goes by the furthest push to the mirror's URL.
+func Delivered(ctx context.Context, c config.Mirror, archive *snapshot.Archive) (snapshot.Cursor, error) {
+	if len(c.Recipients) > 0 {
+		m, err := Open(ctx, c)
+		if err != nil {
+			return snapshot.Cursor{}, err
+		}
+		return m.Cursor(ctx, archive)
+	}
+	m, err := OpenToPull(ctx, c)
+	if err != nil {
+		return snapshot.Cursor{}, err
+	}
+	return archive.FurthestCursor(ctx, m.targetFor("age1")) // as every recipient starts
+}
+
+// Rewind makes the next Push send all that the archive still has, for a mirror
+// that has lost packs. It returns what that leaves out.
+func (m *Mirror) Rewind(ctx context.Context, archive *snapshot.Archive) (snapshot.Pruned, error) {
+	if err := archive.Write(ctx, func(tx *snapshot.Tx) error { return tx.PutCursor(m.target, snapshot.Cursor{}) }); err != nil {
+		return snapshot.Pruned{}, err
+	}
+	return archive.Pruned(ctx, m.String())
 }
 
 // Lag is how far a mirror is behind an archive. The zero value is not at all.

@@ -35,10 +35,20 @@ func (p *Pruner) Plan(ctx context.Context, states []snapshot.State) (Plan, error
 		for _, held := range dossier.Secrets { // An unmarked secret is a finding until it is accepted.
 			kept[held.Since] = kept[held.Since] || held.Unmarked
 		}
-		return slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *snapshot.Snapshot) bool {
+		stays := func(s *snapshot.Snapshot) bool {
 			return kept[s.ID] || evidence[s.ID] || !s.HasContent() || p.Pushed != nil && p.Pushed.Lacks(s)
-		}), err
+		}
+		for _, run := range h.Runs() { // Without its result, a step of a run would pass for one.
+			kept[run.Result().ID] = slices.ContainsFunc(run, stays)
+		}
+		return slices.DeleteFunc(slices.Clone(h.Snapshots), stays), err
 	})
+}
+
+// Prune carries out a plan, making it anew for states that have changed since.
+// It returns what it removed.
+func (p *Pruner) Prune(ctx context.Context, plan Plan) (Plan, error) {
+	return plan.pursue(ctx, p.Auditor, snapshot.Event{Action: snapshot.Prune}, func(stale []snapshot.State) (Plan, error) { return p.Plan(ctx, stale) })
 }
 
 // series keeps the newest snapshot that counts in each of the last few periods.

@@ -4,6 +4,8 @@ package retention
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tfblackbox/tfblackbox/audit"
@@ -31,30 +33,69 @@ func (p Plan) Snapshots() (all []*snapshot.Snapshot) {
 // Apply carries out a plan, each state in a transaction of its own, and brings
 // the findings up to date. e is what the journal says of it. The files still
 // have traces of the content until the archive is compacted.
+//
+// A state that has gained snapshots since it was planned is left alone, and the
+// error is then snapshot.ErrStale.
 func (p Plan) Apply(ctx context.Context, auditor *audit.Auditor, e snapshot.Event) error {
+	_, stale, err := p.apply(ctx, auditor, e)
+	if err == nil && len(stale) > 0 {
+		err = fmt.Errorf("%s: %w", stale[0], snapshot.ErrStale)
+	}
+	return err
+}
+
+func (p Plan) apply(ctx context.Context, auditor *audit.Auditor, e snapshot.Event) (done Plan, stale []snapshot.State, err error) {
 	// A removal raises no finding, but only if it is all that the rules have to catch up on.
 	if _, err := auditor.Refresh(ctx); err != nil {
-		return err
+		return nil, nil, err
 	}
 	for _, r := range p {
 		dossier, err := timeline.New(auditor.Archive, nil).Bequest(ctx, r.History, r.kept())
 		if err == nil {
-			err = auditor.Archive.Write(ctx, func(tx *snapshot.Tx) error { return tx.Remove(r.History.State, r.Snapshots, e, dossier) })
+			err = auditor.Archive.Write(ctx, func(tx *snapshot.Tx) error { return tx.Remove(r.History, r.Snapshots, e, dossier) })
 		}
-		if err != nil {
-			return err
+		switch {
+		case errors.Is(err, snapshot.ErrStale):
+			stale = append(stale, r.History.State)
+		case err != nil:
+			return done, stale, err
+		default:
+			done = append(done, r)
 		}
 	}
-	_, err := auditor.Refresh(ctx)
-	return err
+	_, err = auditor.Refresh(ctx)
+	return done, stale, err
+}
+
+// maxRounds is how often a removal is planned before a busy state makes it give up.
+const maxRounds = 10
+
+// pursue applies p, and then what replan returns, until that is nothing. It
+// returns all that it removed.
+func (p Plan) pursue(ctx context.Context, auditor *audit.Auditor, e snapshot.Event, replan func(stale []snapshot.State) (Plan, error)) (removed Plan, err error) {
+	for round := 0; len(p) > 0 && err == nil; round++ {
+		if round == maxRounds {
+			return removed, fmt.Errorf("%s keeps gaining snapshots; wait until its run has ended", p[0].History.State)
+		}
+		done, stale, failure := p.apply(ctx, auditor, e)
+		if removed = append(removed, done...); failure != nil {
+			return removed, failure
+		}
+		p, err = replan(stale)
+	}
+	return removed, err
 }
 
 func (r Removal) kept() []*snapshot.Snapshot {
-	going := map[*snapshot.Snapshot]bool{}
-	for _, s := range r.Snapshots {
-		going[s] = true
+	return without(r.History.Snapshots, r.Snapshots)
+}
+
+func without[T comparable](list, unwanted []T) []T {
+	going := map[T]bool{}
+	for _, item := range unwanted {
+		going[item] = true
 	}
-	return slices.DeleteFunc(slices.Clone(r.History.Snapshots), func(s *snapshot.Snapshot) bool { return going[s] })
+	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return going[item] })
 }
 
 // plan removes from each state the snapshots that choose picks.

@@ -227,3 +227,89 @@ func TestOnlyTheKeyCanRemove(t *testing.T) {
 	must(l.sql().ExecContext(t.Context(), `UPDATE snapshots SET (removed, warrant) = (SELECT removed, warrant FROM snapshots WHERE serial = 1)`))
 	bt.Equal(t, "damage", strings.Count(l.damage(), "neither prune nor purge"), 1)
 }
+
+func TestPurgeErasesWhatArrivesDuringTheReview(t *testing.T) {
+	t.Parallel()
+	l, password := newLab(t), "pw-"+rand.Text()
+	leak := func(serial int) []byte {
+		return statetest.JSON("one", serial, fmt.Sprintf(`thing.b={"id":"b","password":%q}`, password))
+	}
+	l.add(epoch, statetest.JSON("one", 1))
+	l.add(epoch.Add(time.Minute), leak(2))
+	purger := retention.Purger{Auditor: &audit.Auditor{Archive: l.Archive}, Secret: password}
+	purged := must(purger.Purge(t.Context(), func(plan retention.Plan) error {
+		l.add(epoch.Add(2*time.Minute), leak(3))
+		must(l.Store(imported("other", epoch, leak(4))))
+		if err := plan.Apply(t.Context(), purger.Auditor, snapshot.Event{Action: snapshot.Purge}); !errors.Is(err, snapshot.ErrStale) {
+			t.Errorf("applying a stale plan: %v", err)
+		}
+		return nil
+	}))
+	bt.Equal(t, "erased", len(purged.Plan.Snapshots()), 3)
+	bt.Equal(t, "holders", len(must(retention.Holding(t.Context(), l.Archive, timeline.New(l.Archive, nil), password))), 0)
+	bt.Equal(t, "damage", l.damage(), "")
+}
+
+func imported(name string, written time.Time, data []byte) snapshot.Version {
+	return snapshot.Version{
+		Location: backend.Location{Name: name}, Position: snapshot.Position{Written: written}, Seen: written, Via: snapshot.ViaImport,
+		Document: tfstate.Parse(data, nil), SHA256: sha256.Sum256(data),
+	}
+}
+
+func (l lab) pruner() (*retention.Pruner, retention.Plan) {
+	pruner := &retention.Pruner{Auditor: &audit.Auditor{Archive: l.Archive}, Policy: config.Retention{Last: 1}}
+	must(pruner.Auditor.Refresh(l.t.Context()))
+	return pruner, must(pruner.Plan(l.t.Context(), must(l.Archive.States(l.t.Context()))))
+}
+
+func TestPrunePlansAgainForAStateThatMovedOn(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.add(epoch, bt.State(1))
+	l.add(epoch.Add(time.Minute), bt.State(2))
+	pruner, plan := l.pruner()
+	l.add(epoch.Add(2*time.Minute), bt.State(3))
+	must(pruner.Prune(t.Context(), plan))
+	l.WantStory(prod.Name, "3")
+}
+
+func TestALateAccountOfAPrunedSnapshotStaysOut(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	receive := func(from snapshot.Origin, minute, serial int) {
+		bt.Must(t, l.Archive.Write(t.Context(), func(tx *snapshot.Tx) error {
+			_, err := tx.Receive(from, imported("pg://prod", epoch.Add(time.Duration(minute)*time.Minute), bt.State(serial)), int64(serial))
+			return err
+		}))
+	}
+	receive("a/1", 1, 1)
+	receive("a/1", 5, 2)
+	pruner, plan := l.pruner()
+	must(pruner.Prune(t.Context(), plan))
+	receive("b/2", 0, 1)
+	receive("c/3", 3, 1)
+	l.WantStory("pg://prod", "2")
+	receive("d/4", 9, 1) // a rollback, which is news
+	l.WantStory("pg://prod", "2 1")
+}
+
+func TestEvidenceKeepsTheResultOfItsRun(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	bt.Must(t, l.Archive.Write(t.Context(), func(tx *snapshot.Tx) error {
+		return tx.PutLock(prod, snapshot.Lock{
+			Lock: backend.Lock{Kind: backend.ObjectLock, Key: "k", Acquired: epoch}, Status: snapshot.LockReleased, Until: epoch.Add(10 * time.Minute),
+		})
+	}))
+	leak := fmt.Sprintf(`thing.a={"id":"a","note":%q}`, "ghp_"+(rand.Text() + rand.Text())[:36])
+	for serial, minute := range []int{1, 2, 3, 20} {
+		l.add(epoch.Add(time.Duration(minute)*time.Minute), statetest.JSON("one", serial+1, leak))
+	}
+	_, plan := l.pruner()
+	var serials []int64
+	for _, s := range plan.Snapshots() {
+		serials = append(serials, s.Serial)
+	}
+	bt.Equal(t, "pruned", serials, []int64{2})
+}
