@@ -302,7 +302,7 @@ func TestEvidenceKeepsTheResultOfItsRun(t *testing.T) {
 			Lock: backend.Lock{Kind: backend.ObjectLock, Key: "k", Acquired: epoch}, Status: snapshot.LockReleased, Until: epoch.Add(10 * time.Minute),
 		})
 	}))
-	leak := fmt.Sprintf(`thing.a={"id":"a","note":%q}`, "ghp_"+(rand.Text() + rand.Text())[:36])
+	leak := fmt.Sprintf(`output.token={"value":%q,"type":"string"}`, "ghp_"+(rand.Text() + rand.Text())[:36])
 	for serial, minute := range []int{1, 2, 3, 20} {
 		l.add(epoch.Add(time.Duration(minute)*time.Minute), statetest.JSON("one", serial+1, leak))
 	}
