@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,6 +17,9 @@ type step struct {
 	previous *snapshot.Snapshot // nil for the first
 	good     *snapshot.Snapshot // the last whole one before; may be nil
 	older    *snapshot.Snapshot // the whole one before that; may be nil
+	// kept is the last whole one that can be restored. It is not good if that has
+	// been removed, and left only its summary.
+	kept *snapshot.Snapshot
 }
 
 // incident is damage, and how to tell that it has been mended.
@@ -43,9 +47,12 @@ func soonAfter(later []*snapshot.Snapshot, test func(*snapshot.Snapshot) bool) *
 func (c *stateCase) historyFindings() (findings []Finding) {
 	repairs := map[*snapshot.Snapshot]bool{}
 	var s step
-	for _, result := range c.results {
-		if s.Snapshot = result; result.Detached {
-			s.good, s.older = nil, nil
+	for _, result := range c.Entries {
+		if result.Removed != "" && !result.Intermediate && result.Format.Whole() {
+			s.previous, s.good, s.older = result, result, nil
+		}
+		if s.Snapshot = result; result.Removed != "" || result.Intermediate {
+			continue
 		}
 		for _, i := range c.incidents(s, repairs[result] || result.Restored()) {
 			if i.Severity > Info {
@@ -57,7 +64,7 @@ func (c *stateCase) historyFindings() (findings []Finding) {
 			findings = append(findings, i.Finding)
 		}
 		if s.previous = result; result.Format.Whole() {
-			s.older, s.good = s.good, result
+			s.older, s.good, s.kept = s.good, result, result
 		}
 	}
 	return findings
@@ -71,8 +78,10 @@ func (c *stateCase) incidents(s step, repair bool) (list []*incident) {
 	case !s.Restorable():
 		list = append(list, c.corrupt(s))
 	case !s.Format.Whole(), s.good == nil, repair:
+	case s.Detached && s.kept != nil && s.Lineage == s.kept.Lineage: // It may have mended what was removed.
 	case s.Lineage != s.good.Lineage && s.Lineage != "" && s.good.Lineage != "":
 		list = append(list, c.lineageChanged(s), c.decrypted(s))
+	case s.Detached: // The other rules need both contents.
 	case s.Serial < s.good.Serial:
 		list = append(list, c.regressed(s), c.decrypted(s))
 	case s.Serial == s.good.Serial:
@@ -84,9 +93,9 @@ func (c *stateCase) incidents(s step, repair bool) (list []*incident) {
 }
 
 func newIncident(rule Rule, s step, mended func(*snapshot.Snapshot) bool) *incident {
-	i := &incident{Finding: raiseAt(rule, s.Snapshot), good: s.good, mended: mended}
-	if i.Fix = "No earlier version was recorded; look for one in the backend's own backups."; s.good != nil {
-		i.Evidence.LastGood, i.Fix = s.good.ID, command("restore", s.good.ID)
+	i := &incident{Finding: raiseAt(rule, s.Snapshot), good: cmp.Or(s.kept, s.good), mended: mended}
+	if i.Fix = "No earlier version was recorded; look for one in the backend's own backups."; s.kept != nil {
+		i.Evidence.LastGood, i.Fix = s.kept.ID, command("restore", s.kept.ID)
 	}
 	return i
 }
@@ -139,8 +148,8 @@ func (c *stateCase) vanished(s step) *incident {
 	default:
 		i.say("The state was deleted while it held %s", held)
 	}
-	if dir := c.deserted(); dir != "" {
-		i.Fix = command("restore", s.good.ID, "--to", dir) + " # once that has a backend of its own"
+	if dir := c.deserted(); dir != "" && s.kept != nil {
+		i.Fix = command("restore", s.kept.ID, "--to", dir) + " # once that has a backend of its own"
 	}
 	if moved != nil {
 		i.resolveBy(moved.to)
@@ -185,7 +194,7 @@ func (c *stateCase) lineageChanged(s step) *incident {
 	case left, !c.populated(s.good):
 		i.Severity, i.Fix = Info, "Nothing needs fixing."
 		i.say("A new state began here, after the last had been destroyed or moved away")
-	case !s.previous.Format.Whole() && c.keeps(s.good, s.Snapshot):
+	case !s.previous.Format.Whole() && c.keeps(cmp.Or(s.kept, s.good), s.Snapshot):
 		return nil // `state push` into an empty location
 	case arrival != nil:
 		i.Evidence.Other = arrival.from.State.Name

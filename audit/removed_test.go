@@ -1,6 +1,7 @@
 package audit_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -113,5 +114,33 @@ func TestAnIncidentAfterPruningIsRaised(t *testing.T) {
 	check(t, plan.Apply(t.Context(), l.Auditor, snapshot.Event{Action: snapshot.Prune}))
 	if l.record(writes[4]); l.verdicts() != "x resources-lost" {
 		t.Errorf("got %q", l.verdicts())
+	}
+}
+
+func TestDamageAfterPurgingTheLatestIsRaised(t *testing.T) {
+	for damage, want := range map[string]string{
+		"deleted": "x state-deleted", "empty": "x state-emptied", "corrupt": "x not-scanned; x state-corrupt", "M@1 z": "x lineage-changed", "L@3 abcd": "",
+	} {
+		for _, kept := range []int{0, 1} {
+			t.Run(fmt.Sprint(damage, " keeping ", kept), func(t *testing.T) {
+				t.Parallel()
+				l, writes := newLab(t), parseStory("x L@1 ab; x L@2 abc; x "+damage)
+				l.record(writes[:2]...)
+				h, err := l.Archive.HistoryAt(t.Context(), writes[0].state)
+				check(t, err)
+				plan, err := retention.Chosen(t.Context(), l.Archive, h.Snapshots[kept:])
+				check(t, err)
+				check(t, plan.Apply(t.Context(), l.Auditor, snapshot.Event{Action: snapshot.Purge}))
+				if l.record(writes[2]); l.verdicts() != want {
+					t.Fatalf("got %q, want %q", l.verdicts(), want)
+				}
+				after, err := l.Archive.History(t.Context(), h.State)
+				check(t, err)
+				good, err := l.LastGood(t.Context(), after)
+				if exists := kept > 0 && want != ""; exists != (err == nil) || exists && good.ID != h.Snapshots[0].ID {
+					t.Errorf("the last good is %v: %v", good, err)
+				}
+			})
+		}
 	}
 }
