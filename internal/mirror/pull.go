@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,26 +17,6 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
-
-// ProblemKind says what is wrong with a pack.
-type ProblemKind string
-
-// The kinds. A pack is tried again by each pull until it is taken in whole.
-const (
-	Missing       ProblemKind = "missing"
-	Unreadable    ProblemKind = "unreadable"
-	Undecryptable ProblemKind = "undecryptable"
-	Damaged       ProblemKind = "damaged"
-	Refused       ProblemKind = "refused"  // over a limit, or of a later format
-	Conflict      ProblemKind = "conflict" // reported only once
-)
-
-// Problem is a reason why the merged history may have holes.
-type Problem struct {
-	Kind    ProblemKind `json:"kind"`
-	Pack    string      `json:"pack"`
-	Message string      `json:"message"`
-}
 
 // Pulled is the result of a pull.
 type Pulled struct {
@@ -86,9 +65,6 @@ func (p *Puller) Pull(ctx context.Context) (Pulled, error) {
 	slices.SortFunc(unread, func(a, b backend.Entry) int {
 		return cmp.Or(a.Modified.Compare(b.Modified), cmp.Compare(a.Name, b.Name))
 	})
-	for _, entry := range unread {
-		names = append(names, entry.Name)
-	}
 	p.found.Store(int64(len(unread)))
 
 	in := &intake{Puller: p}
@@ -99,11 +75,13 @@ func (p *Puller) Pull(ctx context.Context) (Pulled, error) {
 		p.done.Add(1)
 	}
 	p.Recorder.Flush()
-	pulled.Packs, pulled.Snapshots, pulled.Problems = in.packs, in.snapshots, append(append(pulled.Problems, missing(names)...), in.problems...)
+	pulled.Packs, pulled.Snapshots = in.packs, in.snapshots
+	pulled.Problems = append(append(pulled.Problems, missing(listed, names)...), in.problems...)
 	if failure := in.failure.Load(); failure != nil {
-		return pulled, *failure
+		err = *failure
 	}
-	return pulled, ctx.Err()
+	err = cmp.Or(err, ctx.Err())
+	return pulled, cmp.Or(err, p.store(context.WithoutCancel(ctx), pulled.Problems, listed, err == nil))
 }
 
 // Most packs are small, and waiting for each in turn would take most of a pull.
@@ -145,28 +123,4 @@ func (p *Puller) fetchAhead(ctx context.Context, packs []backend.Entry) iter.Seq
 			started = started[1:]
 		}
 	}
-}
-
-// missing reports the numbers that each stream skips. Nothing shows that its
-// last packs are gone.
-func missing(names []string) (problems []Problem) {
-	streams := map[string][]int64{}
-	for _, name := range names {
-		stream, number, _ := parseName(name)
-		streams[stream] = append(streams[stream], number)
-	}
-	for _, stream := range slices.Sorted(maps.Keys(streams)) {
-		last := int64(0)
-		for _, number := range slices.Sorted(slices.Values(streams[stream])) {
-			message := "it is not in the mirror, though a later pack from the same archive is"
-			if number > last+2 {
-				message = fmt.Sprintf("it and the next %d are not in the mirror, though a later pack from the same archive is", number-last-2)
-			}
-			if number > last+1 {
-				problems = append(problems, Problem{Missing, fmt.Sprintf("%s-%08d-*.pack", stream, last+1), message})
-			}
-			last = number
-		}
-	}
-	return problems
 }

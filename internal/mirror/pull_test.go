@@ -193,6 +193,7 @@ func TestABadPackStopsNoOther(t *testing.T) {
 		bt.Must(t, os.Rename(filepath.Join(backup, filepath.Base(file)), file))
 	}
 	wantProblems(t, l.pull(merged), Undecryptable)
+	merged.WantProblems("pack-undecryptable")
 	merged.WantStory(prod.Name, "1 2 3 4 5 6 7 8")
 }
 
@@ -254,4 +255,43 @@ func TestObservationsKeepTheirFingerprints(t *testing.T) {
 	l.push(runner)
 	l.pull(merged)
 	bt.Equal(t, "fingerprints", must(merged.Archive.Fingerprints(t.Context(), "x")), []string{merged.Archive.Fingerprint("x"), runner.Archive.Fingerprint("x")})
+}
+
+func TestProblemsAreFindingsUntilMended(t *testing.T) {
+	t.Parallel()
+	l, runner, merged := newLab(t), capturetest.New(t), capturetest.New(t)
+	open := func() []audit.Finding { return findings(t, merged, audit.Query{OnlyOpen: true}) }
+	for serial := 1; serial <= 3; serial++ {
+		must(runner.Store(version(prod, fmt.Sprint(serial), epoch.Add(time.Duration(serial)*time.Second), bt.State(serial))))
+		l.push(runner)
+	}
+	files := l.files()
+	rewrite(t, files[0], func(data []byte) []byte { return data[:len(data)-1] })
+	wantProblems(t, l.pull(merged), Damaged)
+	first := open()
+	bt.Equal(t, "findings", len(first), 1)
+	l.pull(merged)
+	bt.Equal(t, "findings after another pull", open(), first)
+
+	for _, file := range files {
+		bt.Must(t, os.Remove(file))
+	}
+	must(l.Rewind(t.Context(), runner.Archive))
+	l.push(runner)
+	wantProblems(t, l.pull(merged))
+	merged.WantStory(prod.Name, "1 2 3")
+	bt.Equal(t, "findings once it is mended", len(open()), 0)
+}
+
+func TestAConflictLastsAsLongAsItsPack(t *testing.T) {
+	t.Parallel()
+	l, rig := newLab(t), capturetest.New(t)
+	must(rig.Store(version(prod, "v", epoch, bt.State(1))))
+	l.forge("runner/f0", func(e *encoder) { e.claim(prod, "v", epoch, bt.State(2)) })
+	wantProblems(t, l.pull(rig), Conflict)
+	wantProblems(t, l.pull(rig))
+	rig.WantProblems("pack-conflict")
+	bt.Must(t, os.Remove(l.files()[0]))
+	l.pull(rig)
+	rig.WantProblems()
 }
