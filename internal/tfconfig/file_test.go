@@ -182,6 +182,11 @@ func TestBadFilesAreRefusedWithoutBeingQuoted(t *testing.T) {
 		{"a.tf", "a = b" + deep("[*]"), "nests deeper"},
 		{"a.tf", "a = \"" + deep("%{for k, v in b}") + "\"", "nests deeper"},
 		{"a.tf", strings.Repeat(" ", tfconfig.MaxSize+1), "larger than the limit"},
+		{"a.tf", "a = [" + strings.Repeat("1,", 500_000) + "]", "words and signs"},
+		{"a.tf", "a = " + strings.Repeat("9", 1001), "1000 digits"},
+		{"a.tf.json", `{"a": ` + strings.Repeat("9", 1001) + "}", "1000 digits"},
+		{"a.tf", "a = <<E\n" + strings.Repeat("a\n", 30_000) + "E\n", "strings are over the limit"},
+		{"a.tf", `a = "` + strings.Repeat("$", 30_000) + `"`, "strings are over the limit"},
 	} {
 		_, err := tfconfig.ParseFile(c.name, []byte(c.text))
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {

@@ -18,6 +18,12 @@ import (
 const (
 	MaxSize      = 16 << 20
 	maxOperators = 10_000 // in one expression
+
+	// HCL takes hundreds of bytes for each token, and quadratic time for the
+	// digits of a number and for joining the lines of a string.
+	maxTokens = 1_000_000
+	maxDigits = 1000
+	maxJoined = 4 << 30 // bytes copied; one heredoc of 10,000 ordinary lines fits
 )
 
 // parser reads one file in either syntax, and holds the first error in it.
@@ -64,6 +70,8 @@ func (p *parser) parse() hcl.Body {
 		p.err = fmt.Errorf("%s: it is larger than the limit of %d MiB", p.name, MaxSize>>20)
 	case IsGarbled(p.text):
 		p.fail(p.firstLine, "it has zero bytes, as in UTF-16 saved without a byte order mark; save it as UTF-8")
+	case wordsAndSigns(p.text) > maxTokens:
+		p.err = fmt.Errorf("%s: it has more than the limit of %d words and signs", p.name, maxTokens)
 	case strings.HasSuffix(p.name, ".json"):
 		if p.checkJSONNesting(); p.err == nil {
 			file, diags = hcljson.ParseWithStartPos(p.text, "", start)
@@ -109,6 +117,7 @@ func (p *parser) checkNesting(start hcl.Pos) {
 	}
 	levels, operators := []level{{}}, 0
 	tokens, _ := hclsyntax.LexConfig(p.text, "", start) // The parser reports these errors again.
+	p.checkLiterals(tokens)
 	for _, token := range tokens {
 		switch inner := levels[len(levels)-1]; token.Type {
 		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenOBrack, hclsyntax.TokenTemplateControl:
@@ -129,17 +138,62 @@ func (p *parser) checkNesting(start hcl.Pos) {
 	}
 }
 
+// wordsAndSigns estimates the number of tokens without making any.
+func wordsAndSigns(text []byte) (n int) {
+	inWord := false
+	for _, c := range text {
+		word := c == '_' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
+		if c != ' ' && (!word || !inWord) {
+			n++
+		}
+		inWord = word
+	}
+	return n
+}
+
+var longNumber = fmt.Sprintf("a number is longer than the limit of %d digits", maxDigits)
+
+func (p *parser) checkLiterals(tokens hclsyntax.Tokens) {
+	const partSize = 16
+	// Joining two parts of a string copies the text so far, and shifts all later parts.
+	type template struct{ text, joins int }
+	open, copied := []template{{}}, 0
+	for _, token := range tokens {
+		switch inner := &open[len(open)-1]; token.Type {
+		case hclsyntax.TokenOQuote, hclsyntax.TokenOHeredoc:
+			open = append(open, template{})
+		case hclsyntax.TokenCQuote, hclsyntax.TokenCHeredoc:
+			open = open[:max(1, len(open)-1)]
+		case hclsyntax.TokenStringLit, hclsyntax.TokenQuotedLit:
+			copied += inner.text + inner.joins*partSize
+			inner.text, inner.joins = inner.text+len(token.Bytes), inner.joins+1
+		case hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+			inner.text, copied = 0, copied+inner.joins*partSize
+		case hclsyntax.TokenNumberLit:
+			if len(token.Bytes) > maxDigits {
+				p.fail(token.Range.Start.Line, longNumber)
+			}
+		default:
+		}
+		if copied > maxJoined {
+			p.fail(token.Range.Start.Line, "its strings are over the limit, which is about one heredoc of 10,000 lines")
+		}
+	}
+}
+
 // checkJSONNesting does the same for JSON, and finds any error of syntax too.
 func (p *parser) checkJSONNesting() {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(p.text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	failAt := func(offset int64, why string) { p.fail(p.firstLine+bytes.Count(p.text[:offset], []byte("\n")), why) }
 	for p.err == nil {
 		var syntax *jsontext.SyntacticError
-		switch _, err := decoder.ReadToken(); {
+		switch token, err := decoder.ReadToken(); {
 		case errors.As(err, &syntax):
 			failAt(syntax.ByteOffset, "it does not parse: invalid JSON")
 		case err != nil:
 			return
+		case token.Kind() == '0' && len(token.String()) > maxDigits:
+			failAt(decoder.InputOffset(), longNumber)
 		case decoder.StackDepth() > tfstate.MaxDepth:
 			failAt(decoder.InputOffset(), fmt.Sprintf("it nests deeper than the limit of %d brackets", tfstate.MaxDepth))
 		}
