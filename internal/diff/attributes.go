@@ -159,6 +159,10 @@ func bookkeeping(b, a *tfstate.Object) (list []Attribute) {
 
 func boolValue(b bool) Value { return Value(strconv.FormatBool(b)) }
 
+// maxPathLength bounds what each attribute repeats of the names above it. The
+// value at a longer path is one attribute, and is masked.
+const maxPathLength = 2 << 10
+
 func (v *Viewer) compare(root pair, loose bool, secrets [2]secret.Hits) (list []Attribute) {
 	add := func(p pair, sensitive bool) {
 		value := func(side gjson.Result) Value {
@@ -177,6 +181,12 @@ func (v *Viewer) compare(root pair, loose bool, secrets [2]secret.Hits) (list []
 		loose: loose,
 		// Secret on either side is secret on both, and so are the keys within it.
 		enters: func(p pair) bool {
+			if p.pathLength() > maxPathLength {
+				if p.rules.loose = loose; !p.equal() {
+					add(p, v.mask != nil)
+				}
+				return false
+			}
 			if len(secrets[0])+len(secrets[1]) == 0 {
 				return true
 			}

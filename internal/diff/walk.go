@@ -29,6 +29,13 @@ func (p pair) child(s step, before, after gjson.Result) pair {
 	return pair{before, after, append(p.path, s), p.rules}
 }
 
+func (p pair) pathLength() (n int) {
+	for _, s := range p.path {
+		n += len(s.after)
+	}
+	return n
+}
+
 func (p pair) sides() (before, after secret.Path) {
 	before, after = make(secret.Path, len(p.path)), make(secret.Path, len(p.path))
 	for i, s := range p.path {

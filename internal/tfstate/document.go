@@ -35,7 +35,7 @@ func Parse(data []byte, previous *Document) *Document {
 	if previous == nil {
 		previous = Assemble(nil)
 	}
-	if pieces, ok := split(data, previous); ok {
+	if pieces, ok := split(data, previous, new(budgetFor(int64(len(data))))); ok {
 		return Assemble(pieces)
 	}
 	return Assemble(splitOpaque(data, previous))

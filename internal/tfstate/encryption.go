@@ -26,7 +26,10 @@ var (
 
 // maxIterations keeps an untrusted file from buying minutes of work. OpenTofu's
 // default is 600,000.
-const maxIterations = 20_000_000
+const (
+	maxIterations = 20_000_000 // for all of a file's key providers together
+	leastCharge   = 600_000    // since each also costs a pass over the file
+)
 
 // envelope is how OpenTofu wraps an encrypted state or plan. A plan's has no
 // serial or lineage.
@@ -92,7 +95,7 @@ func (k *Keyring) open(sealed []byte) (e envelope, key *DerivedKey, plain []byte
 	if json.Unmarshal(UTF8(sealed), &e) != nil {
 		return e, nil, nil, errors.New("its encryption envelope is damaged")
 	}
-	failure := ErrKeyProvider
+	failure, iterations := ErrKeyProvider, 0
 	for _, name := range slices.Sorted(maps.Keys(e.Meta)) {
 		// The provider's name can be an alias, so go by the shape of its metadata.
 		var d derivation
@@ -102,7 +105,10 @@ func (k *Keyring) open(sealed []byte) (e envelope, key *DerivedKey, plain []byte
 		if !k.HasPassphrase() {
 			return e, nil, nil, ErrNoPassphrase
 		}
-		failure = ErrWrongPassphrase
+		if d.Iterations < 1 || d.Iterations > maxIterations-iterations {
+			return e, nil, nil, fmt.Errorf("its key derivation is over the limit of %d iterations", maxIterations)
+		}
+		failure, iterations = ErrWrongPassphrase, iterations+max(d.Iterations, leastCharge)
 		for _, passphrase := range k.passphrases {
 			if key, err = k.derive(passphrase, d); err != nil {
 				return e, nil, nil, err
@@ -124,8 +130,8 @@ func (k *Keyring) derive(passphrase string, d derivation) (*DerivedKey, error) {
 		return known.(*DerivedKey), nil //nolint:forcetypeassert // It holds nothing else.
 	}
 	newHash := derivationHashes[d.Hash]
-	if newHash == nil || d.Iterations < 1 || d.Iterations > maxIterations || d.KeyLength > 32 {
-		return nil, fmt.Errorf("its key derivation is not PBKDF2 with SHA-256 or SHA-512 and at most %d iterations", maxIterations)
+	if newHash == nil || d.KeyLength > 32 {
+		return nil, errors.New("its key derivation is not PBKDF2 with SHA-256 or SHA-512")
 	}
 	key, err := pbkdf2.Key(newHash, passphrase, d.Salt, d.Iterations, d.KeyLength)
 	if err != nil {

@@ -105,19 +105,24 @@ type flatNode struct {
 func unflatten(flat gjson.Result) gjson.Result {
 	values := flat.Map()
 	root := &flatNode{children: map[string]*flatNode{}}
-	for key, value := range values {
-		node, steps := root, strings.SplitN(key, ".", MaxDepth)
-		for i := 0; i < len(steps); i++ {
-			step := steps[i]
+	// Each key of a real state makes its leaf, and now and then a list's element.
+	// Beyond that, dots are part of a name.
+	room := 32 + 4*len(values)
+	for name, value := range flat.ForEach {
+		node, key := root, name.Str
+		for depth, start := 1, 0; start <= len(key); depth++ {
+			step := key[start:]
 			// A map's keys may hold dots, and its values are never nested.
-			if _, inMap := values[strings.Join(steps[:i], ".")+".%"]; inMap {
-				step, i = strings.Join(steps[i:], "."), len(steps)
+			if _, inMap := values[key[:start]+"%"]; (!inMap || start == 0) && room > 0 && depth < MaxDepth {
+				step, _, _ = strings.Cut(step, ".")
 			}
+			start += len(step) + 1
 			if node.children == nil {
 				node.children = map[string]*flatNode{}
 			}
 			if node.children[step] == nil {
 				node.children[step] = new(flatNode)
+				room--
 			}
 			node = node.children[step]
 		}

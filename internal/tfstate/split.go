@@ -31,6 +31,7 @@ type splitter struct {
 	pos    int
 	failed bool
 	pieces []*Piece
+	budget budget
 
 	previous *Document
 	cursor   int // the piece of previous that is expected next
@@ -40,11 +41,12 @@ type splitter struct {
 }
 
 // split returns the pieces of a JSON object whose "resources" and their
-// "instances" are lists of objects. For anything else it returns false.
-func split(data []byte, previous *Document) ([]*Piece, bool) {
-	s := &splitter{data: data, previous: previous, pieces: make([]*Piece, 0, len(previous.pieces)+16)}
+// "instances" are lists of objects. It spends from b, and fails if that runs out.
+func split(data []byte, previous *Document, b *budget) ([]*Piece, bool) {
+	s := &splitter{data: data, previous: previous, budget: *b, pieces: make([]*Piece, 0, len(previous.pieces)+16)}
 	s.syntax("{")
 	for last := byte(','); last == ','; {
+		s.spend(0)
 		if last = s.take(Field, s.field); last == '[' {
 			s.list(s.resource)
 			last = s.syntax(",}")
@@ -53,6 +55,7 @@ func split(data []byte, previous *Document) ([]*Piece, bool) {
 	if s.skipSpace(); s.pos > s.start {
 		s.cut(Syntax)
 	}
+	*b = s.budget
 	return s.pieces, !s.failed && s.pos == len(data)
 }
 
@@ -79,13 +82,27 @@ func (s *splitter) list(element func() byte) {
 }
 
 func (s *splitter) resource() byte {
+	s.spend(0)
+	start := s.start
 	last := s.take(Opening, s.opening)
 	if last != '[' {
 		return last
 	}
-	s.list(func() byte { return s.take(Instance, s.instance) })
-	return s.take(Closing, s.closing)
+	header, instances := s.start-start, 0
+	s.list(func() byte {
+		instances++
+		s.spend(header)
+		return s.take(Instance, s.instance)
+	})
+	start = s.start
+	last = s.take(Closing, s.closing)
+	if s.budget -= budget(instances) * budget(s.start-start); s.budget < 0 { // The address may be there instead.
+		s.failed = true
+	}
+	return last
 }
+
+func (s *splitter) spend(repeated int) { s.failed = s.failed || !s.budget.spend(repeated) }
 
 // take adds the next piece and returns its last byte, or zero after a failure.
 func (s *splitter) take(role Role, scan func()) byte {

@@ -53,7 +53,8 @@ func (d *Document) StateAs(s Summary, keys *Keyring) (*State, error) {
 
 func (d *Document) clearState(s Summary) *State {
 	if s.Format.legacy() {
-		d = Parse(upgrade(d.fields()["modules"]), nil)
+		pieces, _ := split(upgrade(d.fields()["modules"]), Assemble(nil), new(unlimited)) // The summary has checked the original.
+		d = Assemble(pieces)
 	}
 	return &State{Summary: s, doc: d}
 }

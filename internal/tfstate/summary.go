@@ -66,7 +66,8 @@ func (d *Document) summarise() Summary {
 		return d.summariseSplit()
 	}
 	text := UTF8(d.Bytes())
-	if pieces, ok := split(text, Assemble(nil)); ok {
+	left := budgetFor(int64(len(text)))
+	if pieces, ok := split(text, Assemble(nil), &left); ok {
 		return Assemble(pieces).Summary()
 	}
 	if defect := syntaxDefect(text); defect != "" {
@@ -75,6 +76,9 @@ func (d *Document) summarise() Summary {
 	s := summariseFields(gjson.ParseBytes(text).Get)
 	if s.Format.Clear() {
 		s.Format, s.Defect = Corrupt, "its resources are not a list of objects with instances"
+		if left < 0 {
+			s.Defect = overBudget
+		}
 	}
 	return s
 }
@@ -83,6 +87,10 @@ func (d *Document) summariseSplit() Summary {
 	fields := d.fields()
 	s := summariseFields(func(name string) gjson.Result { return fields[name] })
 	if !s.Format.Clear() {
+		return s
+	}
+	if s.Format.legacy() && !new(budgetFor(d.size)).coversModules(fields["modules"]) {
+		s.Format, s.Defect = Corrupt, overBudget
 		return s
 	}
 	for r := range d.clearState(s).Resources() {
@@ -112,7 +120,7 @@ func summariseFields(field func(name string) gjson.Result) Summary {
 	case format.Clear():
 		s.Format = format
 	case version.Type == gjson.Number:
-		s.Format, s.Defect = Unknown, fmt.Sprintf("state format %d is not one that this release reads", version.Int())
+		s.Format, s.Defect = Unknown, fmt.Sprintf("state format %.20s is not one that this release reads", version.Raw)
 	default:
 		s.Format, s.Defect = Unknown, "it is JSON, but has no state format version"
 	}
