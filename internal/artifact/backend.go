@@ -83,7 +83,7 @@ func newBackend(b tfconfig.Backend, workdir string, fingerprint func(string) str
 func (b *Backend) flatten(prefix string, settings gjson.Result, fingerprint func(string) string) {
 	for name, value := range settings.ForEach {
 		switch path := prefix + name.Str; {
-		case value.IsObject():
+		case value.IsObject() && len(path) < maxSettingPath:
 			b.flatten(path+".", value, fingerprint)
 		case value.Type == gjson.Null, value.IsArray():
 		case Plain(path) && len(secret.InText(value.String())) == 0:
@@ -103,3 +103,6 @@ func (b *Backend) Leads(to backend.Location, home string) bool {
 	// Where the settings name no endpoint, the environment may have.
 	return to.Name == b.Target && (b.Store == "" || b.Store == to.Store)
 }
+
+// maxSettingPath bounds what each setting repeats of the names above it.
+const maxSettingPath = 128

@@ -3,6 +3,7 @@ package artifact
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
@@ -60,6 +61,10 @@ func (in *Inspector) Inspect(name string, kind Kind, data []byte) (Facts, bool) 
 		kind = byContent(data)
 	}
 	facts := Facts{Kind: kind}
+	if kind.TooLarge(int64(len(data))) {
+		facts.Unscanned = fmt.Sprintf("it is larger than the limit of %d MiB", MaxSize>>20)
+		return facts, !isGuess(name)
+	}
 	var leaks []leak.Leak
 	var err error
 	switch kind {

@@ -109,3 +109,19 @@ func TestOtherFilesArePassedOver(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsTooLargeIsNotClean(t *testing.T) {
+	data := make([]byte, artifact.MaxSize+1)
+	for _, name := range []string{"/w/main.tf", "/w/.terraform/terraform.tfstate", "/w/.terraform/modules/modules.json"} {
+		if facts, ok := inspect(name, data); !ok || !strings.Contains(facts.Unscanned, "limit of 16 MiB") {
+			t.Errorf("%s: got %+v", name, facts)
+		}
+	}
+}
+
+func TestALongNameIsKeptOnce(t *testing.T) {
+	cache := `{"version":3,"backend":{"type":"s3","config":{"` + strings.Repeat("k", 1000) + `":{"a":1,"b":2}}}}`
+	if facts, _ := inspect("/w/.terraform/terraform.tfstate", []byte(cache)); len(facts.Backend.Settings) != 1 {
+		t.Errorf("got %d settings", len(facts.Backend.Settings))
+	}
+}

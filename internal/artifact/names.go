@@ -23,6 +23,14 @@ const (
 	ModuleGit  Kind = "module-git-config"
 )
 
+// MaxSize bounds the files that hold neither a state nor a plan.
+const MaxSize = tfconfig.MaxSize
+
+// TooLarge reports whether a file of this kind and size is left unread.
+func (k Kind) TooLarge(size int64) bool {
+	return size > MaxSize && k != "" && k != State && k != ShownState && k != SavedPlan
+}
+
 // Named returns the kind that a path alone shows, or "". Plans, and caches under
 // TF_DATA_DIR, are known by their content.
 func Named(path string) Kind {

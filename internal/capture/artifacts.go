@@ -3,6 +3,7 @@ package capture
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,6 +17,21 @@ import (
 // Belongs says that the source is the backend cache of a working directory that
 // keeps it elsewhere, under TF_DATA_DIR. It comes before the first Scan.
 func (s *Source) Belongs(workdir string) { s.inspector.Workdir = workdir }
+
+// opener gives no more of a file than it takes to find it too large for its kind.
+func (v *visit) opener(ctx context.Context, kind artifact.Kind) opener {
+	return func() (*backend.Object, error) {
+		object, err := v.backend.Open(ctx, v.entry)
+		if err == nil && kind.TooLarge(object.Size) && !v.known(v.file).Exists {
+			object.Size = artifact.MaxSize + 1
+			object.ReadCloser = struct {
+				io.Reader
+				io.Closer
+			}{io.LimitReader(object.ReadCloser, object.Size), object.ReadCloser}
+		}
+		return object, err
+	}
+}
 
 // observe records what a file that is no state says. It reports false if the
 // file turns out to be none of ours.

@@ -135,7 +135,7 @@ func (v *visit) readCurrent(ctx context.Context) error {
 		stamp = ""
 	}
 	kind := v.named()
-	c, err := read(func() (*backend.Object, error) { return v.backend.Open(ctx, v.entry) }, v.sniffFor(v.expected || kind != ""), v.recorder.opts.MaxSize)
+	c, err := read(v.opener(ctx, kind), v.sniffFor(v.expected || kind != ""), v.recorder.opts.MaxSize)
 	if errors.Is(err, errNotState) {
 		v.ignore(stamp)
 		return nil

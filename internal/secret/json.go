@@ -51,7 +51,7 @@ func isCollectionType(name string) bool {
 }
 
 // Embedded returns the JSON object or list that a string holds, provided that
-// it is valid and nests no deeper than tfstate.MaxDepth.
+// it is valid and within tfstate.MaxDepth and tfstate.MaxValues.
 func Embedded(v gjson.Result) (gjson.Result, bool) {
 	if v.Type != gjson.String || !holdsJSON(v.Str) {
 		return gjson.Result{}, false
@@ -64,7 +64,7 @@ func holdsJSON(text string) bool {
 		return false
 	}
 	// Validation recurses, so depth comes first.
-	if strings.Count(text, "{")+strings.Count(text, "[") > tfstate.MaxDepth {
+	if strings.Count(text, "{")+strings.Count(text, "[") > tfstate.MaxDepth || len(text) > 2*tfstate.MaxValues {
 		if _, ok := appendTree(nil, text); !ok {
 			return false
 		}
@@ -94,7 +94,7 @@ const (
 )
 
 // appendTree parses text onto the end of t. It fails on a value that breaks off
-// or nests too deeply, and is otherwise lenient.
+// or is over a limit, and is otherwise lenient.
 func appendTree(t tree, text string) (tree, bool) {
 	open := make([]int, 0, 16)
 	for {
@@ -112,7 +112,7 @@ func appendTree(t tree, text string) (tree, bool) {
 				text = skipPunctuation(text)
 			}
 			switch {
-			case text == "" || len(open) > tfstate.MaxDepth:
+			case text == "" || len(open) > tfstate.MaxDepth || len(t) > tfstate.MaxValues:
 				return t, false
 			case text[0] == '{':
 				n.form, open, text = objectForm, append(open, len(t)), text[1:]

@@ -190,6 +190,7 @@ func TestWhatIsOverALimitIsMasked(t *testing.T) {
 	}
 	for name, value := range map[string]string{
 		"depth":     strings.Repeat("[", 1000) + strings.Repeat("]", 1000),
+		"values":    "[" + strings.Repeat("1,", 1_000_000) + "1]",
 		"layers":    encode(layered),
 		"expansion": encode(gzipped(strings.Repeat(" ", 1<<20) + "password=hunter2")),
 	} {

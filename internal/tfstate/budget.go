@@ -9,14 +9,14 @@ import (
 // budget is the memory that working with a file may take. Everything that reads
 // a state spends about partCost on each resource and instance, and spells out
 // each instance's address. So a few megabytes of "{}," or one long name over many
-// instances would take gigabytes. Real states use a tenth of theirs.
+// instances would take gigabytes.
 type budget int64
 
 const (
 	partCost  = 1 << 10
 	unlimited = budget(math.MaxInt64)
 
-	overBudget = "it is over the limit on resources and instances, or on the length of their addresses, for a file of its size"
+	overBudget = "it is over a limit on instances, on their values or on the length of their addresses; see docs/limits.md"
 )
 
 func budgetFor(size int64) budget { return budget(128<<20 + 16*size) }

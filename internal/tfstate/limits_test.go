@@ -19,6 +19,7 @@ func TestWorkIsBoundedBySize(t *testing.T) {
 	for name, text := range map[string]string{
 		"resources":        v4(list(`{"instances":[]}`, 200_000)),
 		"instances":        v4(`{"instances":[` + list(`{}`, 200_000) + `]}`),
+		"values":           v4(`{"instances":[{"attributes":[` + list("1", tfstate.MaxValues) + `]}]}`),
 		"members":          `{"version":4,"lineage":"l",` + list(`"":0`, 200_000) + `}`,
 		"name":             v4(`{"name":` + long + `,"instances":[` + list(`{}`, 200) + `]}`),
 		"name, sorted":     v4(`{"instances":[` + list(`{}`, 200) + `],"name":` + long + `}`),
@@ -26,7 +27,7 @@ func TestWorkIsBoundedBySize(t *testing.T) {
 		"format 3 deposed": v3(`"resources":{"a.b":{"deposed":[` + list(`{}`, 200_000) + `]}}`),
 	} {
 		doc := tfstate.Parse([]byte(text), nil)
-		if s := doc.Summary(); s.Format != tfstate.Corrupt || !strings.Contains(s.Defect, "over the limit") || !s.IsState() || string(doc.Bytes()) != text {
+		if s := doc.Summary(); s.Format != tfstate.Corrupt || !strings.Contains(s.Defect, "over a limit") || !s.IsState() || string(doc.Bytes()) != text {
 			t.Errorf("%s: got %+v", name, s)
 		}
 	}

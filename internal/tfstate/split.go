@@ -13,6 +13,10 @@ import (
 // definitions, the deepest values in real states, stay under a hundred.
 const MaxDepth = 256
 
+// MaxValues is how many names and values one instance, or the outputs, may hold.
+// Comparing them takes hundreds of bytes for each.
+const MaxValues = 1_000_000
+
 const (
 	jsonSpace  = " \t\r\n"
 	opaqueSize = 256 << 10
@@ -219,7 +223,10 @@ func (s *splitter) value() []byte {
 	}
 	end := s.pos + int(s.decoder.InputOffset())
 	value = s.data[end-len(value) : end]
-	s.pos, s.failed = end, nestsDeeper(value, MaxDepth)
+	if holdsMore(value, MaxValues) {
+		s.budget = -1
+	}
+	s.pos, s.failed = end, s.budget < 0 || nestsDeeper(value, MaxDepth)
 	return value
 }
 
@@ -246,6 +253,22 @@ func (s *splitter) skipSpace() {
 
 func hasPrefix(data []byte, prefix string) bool {
 	return len(data) >= len(prefix) && string(data[:len(prefix)]) == prefix
+}
+
+// holdsMore reports whether JSON text has more than limit names and values.
+func holdsMore(text []byte, limit int) bool {
+	if len(text) < 2*limit {
+		return false
+	}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), lenient...)
+	for limit >= 0 {
+		if token, err := decoder.ReadToken(); err != nil {
+			return false
+		} else if token.Kind() != '}' && token.Kind() != ']' {
+			limit--
+		}
+	}
+	return true
 }
 
 // nestsDeeper reports whether JSON text opens more than limit levels.

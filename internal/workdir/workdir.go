@@ -154,6 +154,9 @@ func (d *Dir) Source(ctx context.Context, cfg *config.Config) (config.Source, er
 		return cfg.Source(name)
 	}
 	settings := d.Backend.S3()
+	if settings.Bucket == "" {
+		return config.Source{}, fmt.Errorf("the backend of %s names no bucket; run `terraform init` there", d.Path)
+	}
 	source, err := cfg.Source(s3.Scheme + settings.Bucket + "/" + settings.Key)
 	if err != nil {
 		return source, err
