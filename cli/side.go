@@ -86,7 +86,13 @@ func (a *app) mask(ctx context.Context, sides ...*side) (*secret.Mask, error) {
 			histories = append(histories, s.history)
 		}
 	}
-	return timeline.New(a.archive, nil).Mask(ctx, histories...)
+	mask, err := timeline.New(a.archive, nil).Mask(ctx, histories...)
+	for _, s := range sides {
+		if s.history != nil && err == nil {
+			mask.HasRecalled(s.state)
+		}
+	}
+	return mask, err
 }
 
 func (s *side) String() string {

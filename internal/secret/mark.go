@@ -6,14 +6,14 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
 
-// revision numbers the rules, from 1 to 127. Archives store marks, so it must
+// Revision numbers the rules, from 1 to 127. Archives store marks, so it must
 // rise whenever a piece that was clean could now hold a hit.
-const revision = 1
+const Revision = 1
 
 // A mark is the revision and one bit. One of another revision counts as none.
 const (
-	clean   tfstate.Mark = revision << 1
-	flagged tfstate.Mark = revision<<1 | 1
+	clean   tfstate.Mark = Revision << 1
+	flagged tfstate.Mark = Revision<<1 | 1
 )
 
 // Mark leaves on each unmarked piece of doc whether it can hold a secret. A mark

@@ -18,6 +18,10 @@ const Redacted = "(sensitive)"
 type Mask struct {
 	values  valueSet
 	digests digestSet
+	padded  map[string]bool // values as they were before trimming, which hash differently
+
+	recalled []*tfstate.State // see HasRecalled
+	lacking  bool
 
 	seed maphash.Seed
 	seen map[scanned]struct{}
@@ -31,7 +35,11 @@ type scanned struct {
 
 // AddState adds the secrets of a state. It reads only the pieces that Mark has
 // not cleared and that it has not read before, and marks them.
-func (m *Mask) AddState(s *tfstate.State) { m.AddPart(s, s.Resources()) }
+func (m *Mask) AddState(s *tfstate.State) {
+	if !slices.Contains(m.recalled, s) {
+		m.AddPart(s, s.Resources())
+	}
+}
 
 // AddPart is AddState for the outputs and some of the resources: in a walk
 // through a history, those that the last version did not have.
@@ -63,8 +71,13 @@ func (m *Mask) Add(hits Hits) {
 		if isTrivial(value) {
 			continue
 		}
-		if value != hit.Value {
-			m.digests.add(strings.Clone(hit.Value))
+		if value != hit.Value && !m.padded[hit.Value] {
+			if m.padded == nil {
+				m.padded = map[string]bool{}
+			}
+			padded := strings.Clone(hit.Value)
+			m.padded[padded] = true
+			m.digests.add(padded)
 		}
 		if m.values.has(value) {
 			continue

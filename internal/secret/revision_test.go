@@ -21,8 +21,8 @@ var revisions = []string{
 }
 
 func TestRulesChangeOnlyWithTheRevision(t *testing.T) {
-	if got := fingerprintRules(t); len(revisions) != revision || revisions[revision-1] != got {
-		t.Errorf("the rules have changed, so stored marks may be wrong: raise revision in mark.go and add %q to revisions", got)
+	if got := fingerprintRules(t); len(revisions) != Revision || revisions[Revision-1] != got {
+		t.Errorf("the rules have changed, so stored marks may be wrong: raise Revision in mark.go and add %q to revisions", got)
 	}
 }
 

@@ -50,7 +50,8 @@ func NewCensus(d *Dossier, fingerprint func(string) string, key func(string) sna
 func (c *Census) Close() {
 	d := c.dossier
 	knew := len(d.Hidden)
-	d.Hidden = slices.Compact(slices.Sorted(slices.Values(append(d.Hidden, c.hidden.Values()...))))
+	values, all := c.hidden.Values()
+	d.Hidden, d.Lacking = slices.Compact(slices.Sorted(slices.Values(append(d.Hidden, values...)))), d.Lacking || !all
 	unchecked := d.Secrets[c.checked:]
 	if len(d.Hidden) > knew || len(d.Managed) > 0 {
 		unchecked = d.Secrets

@@ -20,7 +20,9 @@ import (
 type Dossier struct {
 	// Hidden is the secret values of the clear versions. Those of encrypted ones
 	// stay under their own key. It outlasts a new start: see Bequest.
-	Hidden []string `json:"hidden"`
+	Hidden   []string `json:"hidden"`
+	Lacking  bool     `json:"lacking"`  // some were too large to keep
+	Revision int      `json:"revision"` // of the rules that found them
 
 	Read     int         `json:"read"` // how many snapshots, from the oldest
 	Last     snapshot.ID `json:"last"`
@@ -92,8 +94,9 @@ func decodeDossier(body []byte) *Dossier {
 	return &d
 }
 
-func continues(h *snapshot.History, read int, last snapshot.ID) bool {
-	return read > 0 && read <= len(h.Snapshots) && h.Snapshots[read-1].ID == last
+// leadsInto reports whether h is what d has read, and perhaps more.
+func (d *Dossier) leadsInto(h *snapshot.History) bool {
+	return d.Revision == secret.Revision && d.Read > 0 && d.Read <= len(h.Snapshots) && h.Snapshots[d.Read-1].ID == d.Last
 }
 
 // CanRetry reports whether d lacks encrypted versions that our passphrases have
@@ -109,13 +112,13 @@ func (t *Timeline) Amend(ctx context.Context, h *snapshot.History) (*Amendment, 
 		return nil, err
 	}
 	d := decodeDossier(stored.Body)
-	if continues(h, d.Read, d.Last) && d.Read == len(h.Snapshots) && !t.CanRetry(d) {
+	if d.leadsInto(h) && d.Read == len(h.Snapshots) && !t.CanRetry(d) {
 		return nil, nil //nolint:nilnil // Nothing to amend.
 	}
 	a := &Amendment{state: h.State, stored: stored}
 	previous, resumed := t.resume(ctx, h, d)
 	if !resumed {
-		d, previous, a.holdings.Anew = &Dossier{Hidden: d.Hidden}, Nothing(), true
+		d, previous, a.holdings.Anew = &Dossier{Hidden: d.Hidden, Revision: secret.Revision}, Nothing(), true
 	}
 	c, unread := NewCensus(d, t.archive.Fingerprint, t.archive.ObjectKeys()), h.Snapshots[d.Read:]
 	own := New(t.archive, t.keys) // to learn what it skips
@@ -169,7 +172,7 @@ func (t *Timeline) resume(ctx context.Context, h *snapshot.History, d *Dossier) 
 		}
 		return nil
 	}
-	if !continues(h, d.Read, d.Last) || t.CanRetry(d) && firstReadable(h.ByID(d.Sealed)) != nil {
+	if !d.leadsInto(h) || t.CanRetry(d) && firstReadable(h.ByID(d.Sealed)) != nil {
 		return nil, false
 	}
 	if base := h.ByID(d.Base); base != nil {
@@ -218,13 +221,14 @@ func (t *Timeline) learn(ctx context.Context, mask *secret.Mask, h *snapshot.His
 func (t *Timeline) learnStored(ctx context.Context, mask *secret.Mask, h *snapshot.History) ([]*snapshot.Snapshot, error) {
 	stored, err := t.archive.Dossier(ctx, h.State)
 	// A diff waits for this, and needs only the start of the dossier.
-	fields, unread := gjson.GetManyBytes(stored.Body, "hidden", "read", "last"), h.Snapshots
+	fields := gjson.GetManyBytes(stored.Body, "hidden", "lacking", "revision", "read", "last")
+	d := Dossier{Lacking: fields[1].Bool(), Revision: int(fields[2].Int()), Read: int(fields[3].Int())}
 	for _, value := range fields[0].ForEach {
-		mask.Add(secret.Hits{{Value: value.Str}})
+		d.Hidden = append(d.Hidden, value.Str)
 	}
-	var last snapshot.ID
-	if last.UnmarshalText([]byte(fields[2].Str)) == nil && continues(h, int(fields[1].Int()), last) {
-		unread = unread[fields[1].Int():]
+	mask.Recall(d.Hidden, !d.Lacking)
+	if isID := d.Last.UnmarshalText([]byte(fields[4].Str)) == nil; isID && d.leadsInto(h) {
+		return h.Snapshots[d.Read:], err
 	}
-	return unread, err
+	return h.Snapshots, err
 }

@@ -35,9 +35,7 @@ func (t *Timeline) Holders(ctx context.Context, h *snapshot.History, value strin
 
 func maskOf(values ...string) *secret.Mask {
 	mask := new(secret.Mask)
-	for _, value := range values {
-		mask.Add(secret.Hits{{Value: value}})
-	}
+	mask.Recall(values, true)
 	return mask
 }
 
@@ -139,8 +137,10 @@ func (t *Timeline) Bequest(ctx context.Context, h *snapshot.History, kept []*sna
 	if err != nil {
 		return nil, err
 	}
-	evident := slices.Sorted(slices.Values(after.Values()))
-	lost := slices.DeleteFunc(before.Values(), func(value string) bool {
+	evident, _ := after.Values()
+	slices.Sort(evident)
+	lost, _ := before.Values()
+	lost = slices.DeleteFunc(lost, func(value string) bool {
 		_, found := slices.BinarySearch(evident, value)
 		return found
 	})

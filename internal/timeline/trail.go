@@ -63,7 +63,8 @@ func (t *Timeline) newTrail(target tfstate.Target) *trail {
 func (tr *trail) steps(ctx context.Context, h *snapshot.History) iter.Seq[step] {
 	return func(yield func(step) bool) {
 		// The walk may start before the version that shows a value to be secret.
-		if _, err := tr.learnStored(ctx, &tr.mask, h); err != nil {
+		unread, err := tr.learnStored(ctx, &tr.mask, h)
+		if err != nil {
 			tr.skip(h.Snapshots[0], err)
 			return
 		}
@@ -71,6 +72,9 @@ func (tr *trail) steps(ctx context.Context, h *snapshot.History) iter.Seq[step] 
 		for older := range tr.backward(ctx, h.Snapshots) {
 			if tr.newest == nil {
 				tr.newest = older.state
+				if len(unread) == 0 {
+					tr.mask.HasRecalled(older.state)
+				}
 				tr.mask.AddState(older.state)
 			} else if changes := tr.between(older.state, newer.state); len(changes) > 0 && !yield(step{newer.Snapshot, changes}) {
 				return

@@ -60,6 +60,8 @@ func (s *server) compare(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
+	known.HasRecalled(states[0])
+	known.HasRecalled(states[1])
 	p.Report = diff.Compare(states[0], states[1], diff.Options{Known: known, Skip: start(r, changesPerPage), Limit: changesPerPage})
 	c := p.Report.Counts
 	p.Pager, p.Folded = newPager(r, c.Added+c.Changed+c.Replaced+c.Removed+c.Moved, changesPerPage), c.Added+c.Removed > unfolded

@@ -54,6 +54,7 @@ func (s *server) resources(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
+	known.HasRecalled(states[0])
 	viewer := diff.NewViewer(diff.Options{Known: known}.Mask(states[0]))
 	p := resourcesPage{Snapshot: at, Filter: strings.TrimSpace(r.FormValue("q")), Module: r.FormValue("module")}
 	var instances []instance
