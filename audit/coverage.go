@@ -29,6 +29,9 @@ func sourceFindings(source snapshot.Source) (findings []Finding) {
 			f = raise(BucketUnversioned, source.Location, p.Since)
 			f.Fix = shell("aws", "s3api", "put-bucket-versioning", "--bucket", bucket, "--versioning-configuration", "Status=Enabled")
 			f.say("%s", sentence(p.Message))
+		case strings.HasPrefix(string(p.Kind), snapshot.OfPack):
+			f.Fix = command("mirror", "push", "URL", "--all") + " # on the archive that made the pack, if it still exists"
+			f.say("History may be missing, as a pack of the mirror could not be used: %s", p.Message)
 		case p.Kind.Failure():
 			f.say("It could not be recorded: %s", p.Message)
 		default:

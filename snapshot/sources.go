@@ -25,6 +25,9 @@ const (
 	NoEvents          ProblemKind = "no-events"
 )
 
+// OfPack starts the kinds of problem that a pull has with a mirror's pack.
+const OfPack = "pack-"
+
 // Failure reports whether something that exists could not be recorded.
 func (k ProblemKind) Failure() bool { return k == Unreachable || k == Unreadable || k == Unrecorded }
 

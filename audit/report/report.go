@@ -28,6 +28,8 @@ type Report struct {
 	Uncovered []audit.Finding `json:"not_covered"`
 
 	Record *Record `json:"-"` // see AddRecord
+
+	surveyed bool
 }
 
 // OfArchive reports on what has been recorded, as of the auditor's last Refresh.
@@ -66,7 +68,7 @@ func OfSurvey(survey *audit.Survey, here string, ignores audit.Ignores, filter a
 	ignores.Apply(findings, append([]string{here}, paths...))
 	audit.Sort(findings)
 	r := compile(findings, stories, filter, version)
-	r.Sources, r.Files = paths, files
+	r.Sources, r.Files, r.surveyed = paths, files, true
 	return r
 }
 

@@ -22,7 +22,7 @@ func count(n int, noun string) string {
 // Scope says in a sentence what was audited.
 func (r *Report) Scope() string {
 	text := count(r.States, "recorded state")
-	if r.Head.Seq == 0 && r.States == 0 {
+	if r.surveyed {
 		text = count(r.Files, "Terraform file")
 	}
 	if n := len(r.Sources); n > 3 {

@@ -32,7 +32,7 @@ type Problem struct {
 }
 
 // stored names the kind among the problems of all sources.
-func (k ProblemKind) stored() snapshot.ProblemKind { return snapshot.ProblemKind("pack-" + k) }
+func (k ProblemKind) stored() snapshot.ProblemKind { return snapshot.ProblemKind(snapshot.OfPack + k) }
 
 // missing reports the numbers that each stream skips. Nothing shows that its
 // last packs are gone, or all of them: that is how a bad stream is given up.
