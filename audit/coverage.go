@@ -94,3 +94,17 @@ func CoverageOf(state backend.Location, sources []snapshot.Source) (c Coverage) 
 	c.Read = source.Succeeded
 	return c
 }
+
+func (c *stateCase) gapFindings() []Finding {
+	gaps, missed := c.Gaps(), 0
+	if len(gaps) == 0 {
+		return nil
+	}
+	for _, gap := range gaps {
+		missed += int(gap.Serials())
+	}
+	f := raise(CaptureGap, c.State.Location, gaps[0].Before.Written)
+	f.Severity, f.Fix = Info, command("log", c.State)+" # shows which; `watch` misses fewer than `snapshot`"
+	f.say("The history skips %s, overwritten before it was read or never written", plural(missed, "serial"))
+	return []Finding{f}
+}

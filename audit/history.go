@@ -3,9 +3,7 @@ package audit
 import (
 	"cmp"
 	"slices"
-	"time"
 
-	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -229,112 +227,6 @@ func (c *stateCase) forked(s step) *incident {
 	return i
 }
 
-// applyPause is longer than most resources take, so that a lock that is silent
-// for longer is judged by what it has written so far.
-const applyPause = 10 * time.Minute
-
-// claimTime is how long `run` has to claim a destroy that it announced.
-const claimTime = time.Minute
-
-func (c *stateCase) lost(s step) *incident {
-	had, _ := c.managed(s.good)
-	has, known := c.managed(s.Snapshot)
-	if !known || 2*has >= had || c.caughtMidway(s.Snapshot, had) {
-		return nil
-	}
-	if end := s.Written.Add(applyPause); c.stillWriting(s.Snapshot) && c.now.Before(end) {
-		c.recheckAt(end) // It may be halfway through replacing them.
-		return nil
-	}
-	if end := s.Written.Add(claimTime); s.Job == nil && c.Announced.After(s.good.Written) && c.now.Before(end) {
-		c.recheckAt(end) // `run` is about to say whether it was its own.
-		return nil
-	}
-	i := newIncident(ResourcesLost, s, func(later *snapshot.Snapshot) bool {
-		if n, _ := c.managed(later); 2*n < had {
-			return false
-		}
-		o := c.overlap(s.good, later)
-		return o != nil && 2*o.Shared >= had
-	})
-	if o := c.overlap(s.good, s.Snapshot); o != nil {
-		i.Evidence.Addresses = c.shown(s.good, o.Missing)
-	}
-	if reason := c.explainLoss(s, had-has); reason != "" {
-		i.Severity, i.Fix = Info, "Nothing needs fixing."
-		i.say("%d of %s left the state in one run, %s", had-has, plural(had, "resource"), reason)
-	} else if op := operation(s.Snapshot); op == "" || op == lockedToApply {
-		i.Fix += "\n" + command("accept", i.ID, "--reason", "destroyed on purpose") + " # instead, if it was"
-		i.say("%d of %s left the state in one run, and no plan that was seen explains it", had-has, plural(had, "resource"))
-	} else {
-		i.say("%d of %s left the state through %s, so they go on existing unmanaged", had-has, plural(had, "resource"), s.Author().Operation)
-	}
-	return i
-}
-
-// stillWriting reports whether the run that wrote s holds its lock yet. A file's
-// is vouched for only up to its last probe, which the newest writes follow.
-func (c *stateCase) stillWriting(s *snapshot.Snapshot) bool {
-	if s.Lock != nil {
-		return s.Lock.Status == snapshot.LockHeld
-	}
-	return !s.Unlocked && slices.ContainsFunc(c.Locks, func(l snapshot.Lock) bool {
-		return l.Kind == backend.FileLock && l.Status == snapshot.LockHeld && !l.Acquired.After(s.Written)
-	})
-}
-
-// caughtMidway reports whether a write that follows s, and brings the state back
-// to its size, may be the end of the same apply. A file's lock leaves no trace, so
-// it is lost on a recorder that is busy or stopped.
-func (c *stateCase) caughtMidway(s *snapshot.Snapshot, had int) bool {
-	const quickerThanACommand = 100 * time.Millisecond
-	later := c.after(s)
-	for _, next := range later[:min(len(later), patience)] {
-		soon := next.Via == snapshot.ViaBackend && next.Version == "" && next.Written.Sub(s.Written) < quickerThanACommand
-		if next.Lock != nil || next.Unlocked || next.Restored() || next.Lineage != s.Lineage || next.Serial <= s.Serial ||
-			!soon && (s.Lock == nil || s.Lock.Kind != backend.FileLock) {
-			break
-		}
-		if has, _ := c.managed(next); 2*has >= had {
-			return true
-		}
-	}
-	return false
-}
-
-// explainLoss returns why most of what a run lost was meant to go, or "".
-func (c *stateCase) explainLoss(s step, lost int) string {
-	had, _ := c.managed(s.good)
-	if s.Job != nil && s.Job.Destroy {
-		return "by " + s.Job.Command
-	}
-	op := operation(s.Snapshot)
-	for _, plan := range c.world.plans(s.Lineage) {
-		if (op == "" || op == lockedToApply) && plan.Serial == s.good.Serial && plan.Removals() >= lost {
-			return "as planned"
-		}
-	}
-	var homes []string
-	for _, r := range c.relatives {
-		arrival := lastOf(r.results, c.populated)
-		if arrival == nil || r.State.Errored() || arrival.Written.Before(s.good.Written) {
-			continue
-		}
-		moved := c.movedFrom(arrival)
-		if cameHere := moved != nil && moved.destination == c.record; cameHere || c.isSpareCopy(r.record) || c.copiedAfter(r.record, s.Snapshot) {
-			continue
-		}
-		all, kept := c.overlap(s.good, arrival), c.overlap(s.Snapshot, arrival)
-		if all != nil && kept != nil && all.Shared > kept.Shared {
-			lost, homes = lost-all.Shared+kept.Shared, append(homes, r.State.Name)
-		}
-	}
-	if len(homes) > 0 && 2*lost <= had {
-		return "and arrived in " + few(homes, len(homes))
-	}
-	return ""
-}
-
 func (c *stateCase) decrypted(s step) *incident {
 	if s.good.Format != tfstate.Encrypted || !s.Format.Clear() {
 		return nil
@@ -342,53 +234,4 @@ func (c *stateCase) decrypted(s step) *incident {
 	i := newIncident(EncryptionRemoved, s, func(later *snapshot.Snapshot) bool { return later.Format == tfstate.Encrypted })
 	i.say("The state was encrypted and is now in clear text, with every secret in it")
 	return i
-}
-
-// erroredFindings judges an errored.tfstate, whose own coming and going is no
-// damage: what matters is whether its content reached a backend.
-func (c *stateCase) erroredFindings() (findings []Finding) {
-	for _, s := range c.results {
-		if !s.Format.Whole() {
-			continue
-		}
-		f := raiseAt(ErroredState, s)
-		f.Evidence.LastGood, f.Fix = s.ID, command("restore", s.ID)
-		f.say("Terraform could not save serial %d, with %s, to its backend", s.Serial, c.holding(s))
-		for _, r := range c.relatives {
-			if !r.State.Errored() {
-				f.resolveBy(c.rescue(r.record, s))
-			}
-		}
-		findings = append(findings, f)
-	}
-	return findings
-}
-
-// rescue returns the result by which an errored state's content reached r, or nil.
-func (c *stateCase) rescue(r *record, errored *snapshot.Snapshot) *snapshot.Snapshot {
-	if restored := firstOf(r.results, func(s *snapshot.Snapshot) bool { return s.Restore != nil && s.Restore.Snapshots[0] == errored.ID }); restored != nil {
-		return restored
-	}
-	since := errored.Written.Truncate(time.Second) // Some servers date to the second.
-	later := slices.DeleteFunc(slices.Clone(r.results), func(s *snapshot.Snapshot) bool { return s.Written.Before(since) })
-	return soonAfter(later, func(s *snapshot.Snapshot) bool {
-		if s.Lineage == errored.Lineage && (s.Serial < errored.Serial || s.Serial == errored.Serial && c.differ(errored, s)) {
-			return false
-		}
-		return c.keeps(errored, s)
-	})
-}
-
-func (c *stateCase) gapFindings() []Finding {
-	gaps, missed := c.Gaps(), 0
-	if len(gaps) == 0 {
-		return nil
-	}
-	for _, gap := range gaps {
-		missed += int(gap.Serials())
-	}
-	f := raise(CaptureGap, c.State.Location, gaps[0].Before.Written)
-	f.Severity, f.Fix = Info, command("log", c.State)+" # shows which; `watch` misses fewer than `snapshot`"
-	f.say("The history skips %s, overwritten before it was read or never written", plural(missed, "serial"))
-	return []Finding{f}
 }

@@ -55,7 +55,8 @@ func TestPruningChangesNoAlarm(t *testing.T) {
 				check(t, err)
 				plan, err := (&retention.Pruner{Auditor: l.Auditor, Policy: config.Retention{Last: last}, Now: time.Now()}).Plan(t.Context(), states)
 				check(t, err)
-				check(t, plan.Apply(t.Context(), l.Auditor, snapshot.Event{Action: snapshot.Prune}))
+				_, _, applyErr := plan.Apply(t.Context(), l.Auditor, snapshot.Event{Action: snapshot.Prune})
+				check(t, applyErr)
 				if got := l.alarms(); !slices.Equal(got, want) || l.gaps() > gaps {
 					t.Fatalf("keeping %d: got %v and %d gaps, want %v and %d", last, got, l.gaps(), want, gaps)
 				}
@@ -80,7 +81,8 @@ func TestPurgingRaisesNoAlarm(t *testing.T) {
 				check(t, err)
 				plan, err := retention.Chosen(t.Context(), l.Archive, slices.DeleteFunc(h.Snapshots, func(s *snapshot.Snapshot) bool { return !s.Written.Equal(w.at) }))
 				check(t, err)
-				check(t, plan.Apply(t.Context(), l.Auditor, snapshot.Event{Action: snapshot.Purge}))
+				_, _, applyErr := plan.Apply(t.Context(), l.Auditor, snapshot.Event{Action: snapshot.Purge})
+				check(t, applyErr)
 				check(t, l.Archive.Write(t.Context(), func(tx *snapshot.Tx) error {
 					return tx.MarkDue(snapshot.Subject{Kind: snapshot.StateSubject, Location: w.state}, time.Time{})
 				}))
@@ -111,7 +113,8 @@ func TestAnIncidentAfterPruningIsRaised(t *testing.T) {
 	check(t, err)
 	plan, err := (&retention.Pruner{Auditor: l.Auditor, Policy: config.Retention{Last: 3}}).Plan(t.Context(), states)
 	check(t, err)
-	check(t, plan.Apply(t.Context(), l.Auditor, snapshot.Event{Action: snapshot.Prune}))
+	_, _, applyErr := plan.Apply(t.Context(), l.Auditor, snapshot.Event{Action: snapshot.Prune})
+	check(t, applyErr)
 	if l.record(writes[4]); l.verdicts() != "x resources-lost" {
 		t.Errorf("got %q", l.verdicts())
 	}
@@ -130,7 +133,8 @@ func TestDamageAfterPurgingTheLatestIsRaised(t *testing.T) {
 				check(t, err)
 				plan, err := retention.Chosen(t.Context(), l.Archive, h.Snapshots[kept:])
 				check(t, err)
-				check(t, plan.Apply(t.Context(), l.Auditor, snapshot.Event{Action: snapshot.Purge}))
+				_, _, applyErr := plan.Apply(t.Context(), l.Auditor, snapshot.Event{Action: snapshot.Purge})
+				check(t, applyErr)
 				if l.record(writes[2]); l.verdicts() != want {
 					t.Fatalf("got %q, want %q", l.verdicts(), want)
 				}

@@ -69,6 +69,9 @@ func (s *Snapshot) Author() Author {
 	if s.Job != nil && author.Operation == "" {
 		author.Operation = s.Job.Command
 	}
+	if s.Job != nil && s.Job.Destroy { // Its lock says only "apply".
+		author.Operation = "destroy"
+	}
 	if s.Restore != nil {
 		author = Author{s.Restore.Who, "restore"}
 	}

@@ -43,7 +43,7 @@ func TestWhatIsNews(t *testing.T) {
 		"one that came and went long ago":  {summarised, nil, one(audit.StateDeleted, audit.Resolved, old), "1 unsaid"},
 		"a mild one":                       {summarised, nil, one(audit.SecretInState, audit.Open, fresh), ""},
 		"one that has become mild":         {summarised, open, one(audit.SecretInState, audit.Open, fresh), ""},
-		"one that has been explained": {summarised, open, one(audit.StateMigrated, audit.Open, fresh), "1 closed"},
+		"one that has been explained":      {summarised, open, one(audit.StateMigrated, audit.Open, fresh), "1 closed"},
 		"the end of one that became mild":  {summarised, open, one(audit.SecretInState, audit.Resolved, fresh), "1 closed"},
 		"many new ones":                    {summarised, nil, slices.Repeat(one(audit.StateDeleted, audit.Open, fresh), 50), "50 opened"},
 		"many old ones":                    {summarised, nil, slices.Repeat(one(audit.StateDeleted, audit.Open, old), 50), "50 past"},

@@ -70,6 +70,9 @@ func (v *visit) endObservations(seen time.Time) {
 	})
 }
 
+// exposureEvery spares each poll of a fleet a look at every directory above every state.
+const exposureEvery = 5 * time.Minute
+
 // followExposure notes who can get at a file, which changes without the file
 // changing. The caller holds its turn.
 func (s *Source) followExposure(ctx context.Context, f *file, entry backend.Entry) {
@@ -83,6 +86,7 @@ func (s *Source) followExposure(ctx context.Context, f *file, entry backend.Entr
 		f.kind = s.observedKind(ctx, entry.Name)
 	}
 	facts := s.inspector.Exposure(entry.Name, f.kind)
+	f.exposureAt = time.Now()
 	if f.exposure != nil && *f.exposure == facts.Exposure || f.exposure == nil && !facts.Notable() && !known.Observed {
 		f.exposure = &facts.Exposure
 		return

@@ -89,7 +89,9 @@ func (p *pass) run(ctx context.Context) error {
 		if !p.changed(entry) {
 			if p.listed[entry.Name] && !p.remote() {
 				f, release := p.take(entry.Name)
-				p.followExposure(ctx, f, entry)
+				if time.Since(f.exposureAt) > exposureEvery {
+					p.followExposure(ctx, f, entry)
+				}
 				release()
 			}
 			continue

@@ -48,7 +48,8 @@ type file struct {
 	lockLoaded   bool
 	kind         artifact.Kind
 	exposure     *artifact.Exposure // nil until it has been looked at
-	historyUntil time.Time          // the history is recorded up to here
+	exposureAt   time.Time
+	historyUntil time.Time // the history is recorded up to here
 	unsettled    struct {
 		stamp string
 		since time.Time

@@ -34,17 +34,9 @@ func (p Plan) Snapshots() (all []*snapshot.Snapshot) {
 // the findings up to date. e is what the journal says of it. The files still
 // have traces of the content until the archive is compacted.
 //
-// A state that has gained snapshots since it was planned is left alone, and the
-// error is then snapshot.ErrStale.
-func (p Plan) Apply(ctx context.Context, auditor *audit.Auditor, e snapshot.Event) error {
-	_, stale, err := p.apply(ctx, auditor, e)
-	if err == nil && len(stale) > 0 {
-		err = fmt.Errorf("%s: %w", stale[0], snapshot.ErrStale)
-	}
-	return err
-}
-
-func (p Plan) apply(ctx context.Context, auditor *audit.Auditor, e snapshot.Event) (done Plan, stale []snapshot.State, err error) {
+// A state that has gained snapshots since it was planned is left alone, and
+// returned as stale.
+func (p Plan) Apply(ctx context.Context, auditor *audit.Auditor, e snapshot.Event) (done Plan, stale []snapshot.State, err error) {
 	// A removal raises no finding, but only if it is all that the rules have to catch up on.
 	if _, err := auditor.Refresh(ctx); err != nil {
 		return nil, nil, err
@@ -77,7 +69,7 @@ func (p Plan) pursue(ctx context.Context, auditor *audit.Auditor, e snapshot.Eve
 		if round == maxRounds {
 			return removed, fmt.Errorf("%s keeps gaining snapshots; wait until its run has ended", p[0].History.State)
 		}
-		done, stale, failure := p.apply(ctx, auditor, e)
+		done, stale, failure := p.Apply(ctx, auditor, e)
 		if removed = append(removed, done...); failure != nil {
 			return removed, failure
 		}

@@ -67,7 +67,8 @@ func (l lab) add(written time.Time, data []byte) *snapshot.Snapshot {
 }
 
 func (l lab) purge(plan retention.Plan) {
-	bt.Must(l.t, plan.Apply(l.t.Context(), &audit.Auditor{Archive: l.Archive}, snapshot.Event{Action: snapshot.Purge}))
+	_, _, applyErr := plan.Apply(l.t.Context(), &audit.Auditor{Archive: l.Archive}, snapshot.Event{Action: snapshot.Purge})
+	bt.Must(l.t, applyErr)
 	bt.Must(l.t, l.Archive.Compact(l.t.Context()))
 	bt.Equal(l.t, "damage", l.damage(), "")
 }
@@ -240,7 +241,7 @@ func TestPurgeErasesWhatArrivesDuringTheReview(t *testing.T) {
 	purged := must(purger.Purge(t.Context(), func(plan retention.Plan) error {
 		l.add(epoch.Add(2*time.Minute), leak(3))
 		must(l.Store(imported("other", epoch, leak(4))))
-		if err := plan.Apply(t.Context(), purger.Auditor, snapshot.Event{Action: snapshot.Purge}); !errors.Is(err, snapshot.ErrStale) {
+		if _, stale, err := plan.Apply(t.Context(), purger.Auditor, snapshot.Event{Action: snapshot.Purge}); err != nil || len(stale) != 1 {
 			t.Errorf("applying a stale plan: %v", err)
 		}
 		return nil
