@@ -80,8 +80,10 @@ var plain = regexp.MustCompile(`^\(?[\pL\d][\pL\d'-]*\)?[.,;:]?$`)
 func prose(text string) string {
 	words := strings.Fields(text)
 	for i, word := range words {
-		if !plain.MatchString(word) || i == 0 && unicode.IsDigit(rune(word[0])) { // or it could start a list
-			words[i] = cell(word)
+		startsList := i == 0 && unicode.IsDigit(rune(word[0])) && strings.ContainsAny(word, ".)")
+		if !plain.MatchString(word) || startsList {
+			code := cmp.Or(strings.TrimRight(word, ".,;"), word)
+			words[i] = cell(code) + word[len(code):]
 		}
 	}
 	return strings.Join(words, " ")
