@@ -159,7 +159,7 @@ func (a *aviary) askEverything() {
 	a.ask("1", "blame", "terraform_data.keyd")
 	a.ask("1", "check", "other/broken.tf")
 	a.ask("0", "export", "-o", filepath.Join(a.t.TempDir(), "state"))
-	a.ask("0", "accept", a.wantOpen("errored-state").ID, "--reason", markup)
+	a.ask("0", "accept", a.wantOpen("state-corrupt").ID, "--reason", markup)
 	for value, what := range a.canaries {
 		a.ask("0", "search", value)
 		cmd := a.Command(a.t.Context(), binary, "search", "--secret")

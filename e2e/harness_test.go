@@ -10,8 +10,10 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend/backendtest"
@@ -21,6 +23,12 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	// Under nohup or in the background these are ignored, and our children would inherit that.
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	dir, err := os.MkdirTemp("", "e2e")
 	if err == nil {
 		binary, err = testlab.Build(context.Background(), dir)
