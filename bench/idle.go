@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -33,7 +35,7 @@ func idleCPU(ctx context.Context, f *fixture) (comparison, error) {
 	return comparison{usage.core, idleCPULimit}, err
 }
 
-// idleUsage observes a daemon from the end of its first scan of the fleet.
+// idleUsage observes a daemon once it has recorded and audited the fleet.
 func (f *fixture) idleUsage(ctx context.Context) (idleUsage, error) {
 	return f.idle.get(func() (usage idleUsage, err error) {
 		dir := f.path("states")
@@ -41,7 +43,7 @@ func (f *fixture) idleUsage(ctx context.Context) (idleUsage, error) {
 			return idleUsage{}, err
 		}
 		_, err = f.watching(ctx, dir, func(daemon *testlab.Watch) error {
-			before, err := readProcessStat(daemon.PID())
+			before, err := awaitQuiet(daemon.PID())
 			if err != nil {
 				return err
 			}
@@ -56,6 +58,21 @@ func (f *fixture) idleUsage(ctx context.Context) (idleUsage, error) {
 		})
 		return usage, err
 	})
+}
+
+// awaitQuiet returns once a process has gone two seconds with next to no work.
+func awaitQuiet(pid int) (processStat, error) {
+	const span, attempts = 2 * time.Second, 60
+	before, err := readProcessStat(pid)
+	for i := 0; i < attempts && err == nil; i++ {
+		time.Sleep(span)
+		var after processStat
+		if after, err = readProcessStat(pid); after.cpu-before.cpu < span/20 {
+			return after, err
+		}
+		before = after
+	}
+	return before, cmp.Or(err, errors.New("the daemon never went quiet"))
 }
 
 type processStat struct {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 )
 
@@ -23,4 +24,11 @@ func (p gcPolicy) apply() {
 		ballast = make([]byte, 24<<20)
 		debug.SetGCPercent(int(p))
 	}
+}
+
+// releaseMemory returns what one phase of work has pooled, so that the next does
+// not come on top of it. A pool lasts through one collection.
+func releaseMemory() {
+	runtime.GC()
+	debug.FreeOSMemory()
 }

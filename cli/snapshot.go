@@ -73,6 +73,9 @@ func (a *app) snapshot(ctx context.Context, as string, args []string) error {
 	}
 	recorder.Close()
 	progress.Stop()
+	if recorded > 1 {
+		releaseMemory()
+	}
 	if ctx.Err() == nil {
 		err = errors.Join(err, a.noteFindings(ctx, auditor))
 	}

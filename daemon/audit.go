@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ const (
 	auditEvery = 5 * time.Second
 	// announceEvery catches acceptances that expire, and outages that last.
 	announceEvery  = 30 * time.Second
+	longAudit      = time.Second
 	lookAroundTime = 10 * time.Second
 )
 
@@ -58,6 +60,9 @@ func (d *Daemon) refresh(ctx context.Context, last *announcement) error {
 	changed, err := d.Auditor.Refresh(ctx)
 	if err != nil {
 		return err
+	}
+	if time.Since(now.at) > longAudit {
+		defer debug.FreeOSMemory() // An idle heap is not collected for minutes.
 	}
 	// Another process may have derived findings before us, or accepted one.
 	if now.foreignWrites, err = d.Auditor.Archive.ForeignWrites(ctx); err != nil {

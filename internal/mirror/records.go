@@ -3,6 +3,7 @@ package mirror
 import (
 	"math"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
@@ -74,10 +75,10 @@ type eventRecord struct {
 const maxNameLength = 4096
 
 // originPattern keeps out the empty origin, which would pass for the archive's own.
-var originPattern = regexp.MustCompile(`^[^/]{1,255}/\w{1,64}$`)
+var originPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^/]{1,255}/\w{1,64}$`) }) // too slow for every start
 
 func (h *header) valid() bool {
-	return originPattern.MatchString(string(h.Origin)) && len(h.FingerprintKey) <= 64
+	return originPattern().MatchString(string(h.Origin)) && len(h.FingerprintKey) <= 64
 }
 
 // valid checks what the rest of the program takes for granted of its own records.
