@@ -74,6 +74,9 @@ func Compare(before, after *tfstate.State, opts Options) *Report {
 	if opts.Brief || opts.Limit > 0 {
 		find = Objects
 	}
+	if before.Instances == 0 && len(opts.Targets) > 0 {
+		find = additionsTo(opts.Targets)
+	}
 	changes := slices.DeleteFunc(find(before, after), func(c Change) bool { return !c.Within(opts.Targets...) })
 	report := &Report{before: before.Summary, after: after.Summary}
 	if opts.Limit > 0 {
@@ -101,6 +104,21 @@ func Compare(before, after *tfstate.State, opts Options) *Report {
 	viewer := NewViewer(mask())
 	report.Outputs, report.Providers = viewer.outputs(before, after, opts), viewer.providers(before, after, opts.Targets)
 	return report
+}
+
+// additionsTo finds changes to an empty state. Nothing can have moved, so only
+// the targets need parsing.
+func additionsTo(targets []tfstate.Target) func(_, after *tfstate.State) []Change {
+	wanted := func(h tfstate.Header) bool {
+		return slices.ContainsFunc(targets, func(t tfstate.Target) bool { return t.Touches(h.ResourceAddress) })
+	}
+	return func(_, after *tfstate.State) (changes []Change) {
+		for o := range after.ObjectsOf(wanted) {
+			changes = append(changes, Change{Action: Added, After: o})
+		}
+		slices.SortStableFunc(changes, func(a, b Change) int { return a.After.Address.Compare(b.After.Address) })
+		return changes
+	}
 }
 
 // Entry describes a change; with brief, without its attributes.

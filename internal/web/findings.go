@@ -33,7 +33,8 @@ func (s *server) findings(r *http.Request) (view, error) {
 	if err := p.AtLeast.UnmarshalText([]byte(cmp.Or(r.FormValue("severity"), "low"))); err != nil {
 		return view{}, unanswerable(err)
 	}
-	query := audit.Query{AtLeast: p.AtLeast, OnlyOpen: p.Status == string(audit.Open)}
+	// A fleet has thousands, and only a filter needs more of each than its rank.
+	query := audit.Query{AtLeast: p.AtLeast, OnlyOpen: p.Status == string(audit.Open), Brief: p.Filter == ""}
 	if p.Rule != "" {
 		query.Rules = []audit.Rule{p.Rule}
 	}
@@ -41,6 +42,12 @@ func (s *server) findings(r *http.Request) (view, error) {
 	p.Findings, p.Pager = paged(r, slices.DeleteFunc(findings, func(f audit.Finding) bool {
 		return p.Status != "any" && string(f.Status) != p.Status || !strings.Contains(f.Location, p.Filter)
 	}), findingsPerPage)
+	for i := 0; i < len(p.Findings) && err == nil; i++ {
+		var whole []audit.Finding
+		if whole, err = s.Auditor.Findings(r.Context(), audit.Query{ID: p.Findings[i].ID}); len(whole) > 0 {
+			p.Findings[i] = whole[0]
+		}
+	}
 	return view{Template: "findings.html", Section: "findings", Title: "Findings", Data: p}, err
 }
 
