@@ -83,7 +83,10 @@ type search struct {
 
 func longestPlainRun(text string) string {
 	runs := strings.FieldsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\/<>&'`, r) })
-	return slices.MaxFunc(append(runs, ""), func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+	run := slices.MaxFunc(append(runs, ""), func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+	// A short needle is much quicker to find, and ids differ most at their ends.
+	const enough = 32
+	return run[max(len(run)-enough, 0):]
 }
 
 // sighting is a version in which something that may hold the text came or went.
