@@ -83,10 +83,7 @@ type search struct {
 
 func longestPlainRun(text string) string {
 	runs := strings.FieldsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\/<>&'`, r) })
-	run := slices.MaxFunc(append(runs, ""), func(a, b string) int { return cmp.Compare(len(a), len(b)) })
-	// A short needle is much quicker to find, and ids differ most at their ends.
-	const enough = 32
-	return run[max(len(run)-enough, 0):]
+	return slices.MaxFunc(append(runs, ""), func(a, b string) int { return cmp.Compare(len(a), len(b)) })
 }
 
 // sighting is a version in which something that may hold the text came or went.
@@ -94,6 +91,15 @@ type sighting struct {
 	previous, snapshot *snapshot.Snapshot
 	gone, come         []holder
 	fates              map[string]diff.Change // of what is gone, by address
+}
+
+// anyLeft reports whether some address may have ceased to hold the text.
+func (s sighting) anyLeft() bool {
+	still := make(map[string]bool, len(s.come))
+	for _, h := range s.come {
+		still[h.address] = true
+	}
+	return slices.ContainsFunc(s.gone, func(h holder) bool { return !still[h.address] })
 }
 
 // holder is an object or an output.
@@ -111,7 +117,7 @@ func (s *search) walk(ctx context.Context, h *snapshot.History) (sightings []sig
 		if old, next := previous.state.Outputs(), v.state.Outputs(); old.Raw != next.Raw {
 			seen.gone, seen.come = append(seen.gone, s.outputs(old)...), append(seen.come, s.outputs(next)...)
 		}
-		if len(seen.gone) > 0 {
+		if seen.anyLeft() { // Finding out where to compares all that changed.
 			seen.fates = map[string]diff.Change{}
 			for _, c := range diff.Objects(previous.state, v.state) {
 				if c.Before != nil {
