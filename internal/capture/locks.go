@@ -30,7 +30,7 @@ func (v *visit) followLock(ctx context.Context) error {
 		}
 	}
 	watched := v.why == hinted && f.lockLoaded
-	if watched && v.entry.Locked && f.lock != nil && f.lock.Status == snapshot.LockHeld && time.Since(f.lock.Until) < reprobeAfter {
+	if watched && v.entry.Locked && f.lock != nil && f.lock.Status == snapshot.LockHeld && time.Now().Before(f.lock.Until) {
 		return nil
 	}
 	f.lockLoaded = true
@@ -53,6 +53,9 @@ func (v *visit) followLock(ctx context.Context) error {
 	}
 	if current != nil && (f.lock == nil || f.lock.Status == snapshot.LockHeld) {
 		f.lock = &snapshot.Lock{Lock: *current, Status: snapshot.LockHeld, Until: latest(now, v.entry.Modified)}
+		if v.why == hinted { // It must cover the writes for which we will not look again.
+			f.lock.Until = f.lock.Until.Add(reprobeAfter)
+		}
 		if current.Leftover {
 			f.lock.Status, f.lock.Until = snapshot.LockLeftover, latest(current.Acquired, v.entry.Modified)
 		}
