@@ -35,8 +35,8 @@ type Match struct {
 // the given states. It looks only at what may be shown, so it cannot be used to
 // guess at a secret.
 func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text string) ([]Match, error) {
-	s := &search{Timeline: t, text: text, clue: longestPlainRun(text)}
-	states, err := t.archive.Sift(ctx, states, func(held []byte) bool { return sieve(held).mayHold(s.clue) })
+	s := &search{Timeline: t, text: text, clues: plainRuns(text)}
+	states, err := t.archive.Sift(ctx, states, func(held []byte) bool { return s.hasClues(sieve(held).mayHold) })
 	if err != nil {
 		return nil, err
 	}
@@ -73,17 +73,27 @@ func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text str
 type search struct {
 	*Timeline
 
-	text string
-	clue string // a part of text that no JSON encoder would escape
+	text  string
+	clues []string // its plainRuns
 
 	maskMu sync.Mutex
 	mask   secret.Mask
 	viewer *diff.Viewer
 }
 
-func longestPlainRun(text string) string {
-	runs := strings.FieldsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\/<>&'`, r) })
-	return slices.MaxFunc(append(runs, ""), func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+// plainRuns returns the parts of text that no JSON encoder would escape.
+func plainRuns(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\/<>&'`, r) })
+}
+
+// hasClues reports whether something has them all. The longest alone can be a
+// prefix that thousands of ARNs share.
+func (s *search) hasClues(has func(clue string) bool) bool {
+	return !slices.ContainsFunc(s.clues, func(clue string) bool { return !has(clue) })
+}
+
+func (s *search) mayBeIn(json string) bool {
+	return s.hasClues(func(clue string) bool { return strings.Contains(json, clue) })
 }
 
 // sighting is a version in which something that may hold the text came or went.
@@ -145,7 +155,7 @@ func (s *search) candidates(resources []tfstate.Resource) (list []holder) {
 		address := r.Header().String()
 		named := strings.Contains(address, start) || strings.Contains(s.text, "]") && !strings.Contains(s.text, "[")
 		for _, p := range r.Instances {
-			if named || strings.Contains(p.Text(), s.clue) {
+			if named || s.mayBeIn(p.Text()) {
 				o := r.Object(p)
 				list = append(list, holder{address: o.Address.String(), object: o})
 			}
@@ -156,7 +166,7 @@ func (s *search) candidates(resources []tfstate.Resource) (list []holder) {
 
 func (s *search) outputs(outputs gjson.Result) (list []holder) {
 	for name, output := range outputs.ForEach {
-		if address := diff.OutputPrefix + name.Str; strings.Contains(address, s.text) || strings.Contains(output.Raw, s.clue) {
+		if address := diff.OutputPrefix + name.Str; strings.Contains(address, s.text) || s.mayBeIn(output.Raw) {
 			list = append(list, holder{address: address, output: output})
 		}
 	}
@@ -204,7 +214,7 @@ func (s *search) holds(h holder) ([]diff.Attribute, bool) {
 func (s *search) values(h holder) []diff.Attribute {
 	if h.object == nil {
 		return s.viewer.Output(strings.TrimPrefix(h.address, diff.OutputPrefix), gjson.Result{}, h.output)
-	} else if strings.Contains(h.object.Piece.Text(), s.clue) {
+	} else if s.mayBeIn(h.object.Piece.Text()) {
 		return s.viewer.Attributes(nil, h.object)
 	}
 	return nil
