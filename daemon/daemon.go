@@ -88,7 +88,7 @@ func (d *Daemon) Run(ctx context.Context) {
 		}
 	}
 	recording.Wait()
-	d.Recorder.Ping()
+	d.Recorder.Flush()
 	stopFollowing(context.Cause(ctx))
 	if !reloading(ctx) {
 		d.lastWord(ctx)

@@ -31,7 +31,7 @@ func (d *Daemon) beat(ctx context.Context) {
 		interval = min(interval, h.watchdog/3)
 	}
 	for ok := true; ok; ok = wait.Sleep(ctx, interval) {
-		d.Recorder.Ping()
+		d.Recorder.Flush()
 		h.last.Store(new(time.Now()))
 		if h.beaten != nil {
 			h.beaten()

@@ -139,7 +139,7 @@ func TestRootLeavesTheServiceItsFiles(t *testing.T) {
 	const service = 65534
 	dir := t.TempDir()
 	bt.Must(t, os.Chown(dir, service, service))
-	capturetest.Open(t, dir, 1).Ping()
+	capturetest.Open(t, dir, 1).Flush()
 	release, err := daemon.Claim(t.Context(), dir)
 	bt.Must(t, err)
 	bt.Must(t, release())

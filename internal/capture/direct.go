@@ -36,7 +36,7 @@ func (r *Recorder) Read(ctx context.Context, location backend.Location, open fun
 // snapshot.Tx.Add does.
 func (r *Recorder) Store(v snapshot.Version) (stored *snapshot.Snapshot, err error) {
 	r.add(v, nil, func(s *snapshot.Snapshot, failure error) { stored, err = s, failure })
-	r.flush()
+	r.Flush()
 	return stored, err
 }
 

@@ -42,7 +42,7 @@ func (s *Source) Sweep(ctx context.Context) error {
 		}
 		err = cmp.Or(group.Wait(), err)
 	}
-	s.recorder.flush()
+	s.recorder.Flush()
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -206,7 +206,7 @@ func (s *Source) arrange(ctx context.Context, f *file, h backend.History) ([]sna
 	s.remember(f, func(k *snapshot.Known) {
 		k.IsState, k.Exists = true, k.Exists || !h.Versions[len(h.Versions)-1].Deleted
 	})
-	s.recorder.flush() // Queued versions have their places too.
+	s.recorder.Flush() // Queued versions have their places too.
 	return s.recorder.archive.Arrange(ctx, s.locate(h.Name), h.Versions)
 }
 

@@ -48,7 +48,7 @@ func (r *Recorder) Import(ctx context.Context, location backend.Location, files 
 			})
 			return nil
 		})
-	r.flush()
+	r.Flush()
 	return errors.Join(errors.Join(unread...), errors.Join(unrecorded...), err)
 }
 

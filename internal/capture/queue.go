@@ -12,6 +12,3 @@ import (
 func (r *Recorder) Queue(doc *tfstate.Document, size int, apply func(*snapshot.Tx) error, finish func(error)) {
 	r.submit(job{weight: prepare(doc) + int64(size), apply: apply, finish: finish})
 }
-
-// Flush waits until everything queued so far has been committed or has failed.
-func (r *Recorder) Flush() { r.flush() }

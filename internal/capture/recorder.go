@@ -18,6 +18,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/internal/wait"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -57,7 +58,7 @@ type Recorder struct {
 	backlog  backlog
 
 	found, done atomic.Int64
-	committed   chan struct{}
+	committed   wait.Signal
 }
 
 // job is a change to the archive. apply may be called again if the transaction
@@ -73,17 +74,14 @@ type job struct {
 // NewRecorder starts a Recorder. Close stops it.
 func NewRecorder(ctx context.Context, archive *snapshot.Archive, opts Options) *Recorder {
 	r := &Recorder{
-		archive: archive, opts: opts, jobs: make(chan job, queueLength), committed: make(chan struct{}, 1),
+		archive: archive, opts: opts, jobs: make(chan job, queueLength), committed: wait.NewSignal(),
 		queued: semaphore.NewWeighted(queueBytes), reading: semaphore.NewWeighted(readBytes), requests: semaphore.NewWeighted(maxReads),
 	}
 	r.stopped.Go(func() {
 		for first := range r.jobs {
 			r.backlog.store(ctx, archive)
 			r.commit(ctx, first, r.jobs)
-			select {
-			case r.committed <- struct{}{}:
-			default:
-			}
+			r.committed.Raise()
 		}
 	})
 	return r
@@ -153,8 +151,9 @@ func (r *Recorder) submit(j job) {
 	r.jobs <- j
 }
 
-// flush waits until everything queued so far has been committed or has failed.
-func (r *Recorder) flush() {
+// Flush waits until everything queued so far has been committed or has failed.
+// It goes through the queue and the archive's write lock, as a version would.
+func (r *Recorder) Flush() {
 	done := make(chan struct{})
 	r.submit(job{awaited: true, apply: func(*snapshot.Tx) error { return nil }, finish: func(error) { close(done) }})
 	<-done

@@ -30,9 +30,9 @@ func (s *Source) Once(ctx context.Context) error {
 			}
 		}
 	}
-	s.recorder.flush()
+	s.recorder.Flush()
 	s.problems.save()
-	s.recorder.flush()
+	s.recorder.Flush()
 	return cmp.Or(ctx.Err(), err)
 }
 
@@ -50,7 +50,7 @@ func (s *Source) Scan(ctx context.Context) (unsettled []string, err error) {
 	if err == nil {
 		s.followTable(ctx)
 	}
-	s.recorder.flush()
+	s.recorder.Flush()
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
