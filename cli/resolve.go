@@ -48,7 +48,12 @@ func (a *app) revision(ctx context.Context, text string) (*snapshot.History, *sn
 
 // revisionBeside takes a REV that names no state to be of sibling's, if given.
 func (a *app) revisionBeside(ctx context.Context, text string, sibling *snapshot.History) (*snapshot.History, *snapshot.Snapshot, error) {
-	auditor, err := a.openAuditor(ctx)
+	err := a.open(ctx)
+	auditor := &audit.Auditor{Archive: a.archive}
+	// Only that needs the passphrases and ignore rules, whose faults must not stop an export.
+	if err == nil && snapshot.ParseRevision(text).Selector == snapshot.LastGood {
+		auditor, err = a.openAuditor(ctx)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
