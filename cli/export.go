@@ -2,14 +2,11 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
@@ -77,29 +74,8 @@ func (a *app) refuseLiveState(ctx context.Context, output string) error {
 	return err
 }
 
-// writePrivate makes a file with mode 0600 appear whole, or leaves an existing
-// one as it was.
 func writePrivate(path string, content io.WriterTo) error {
-	err := func() error {
-		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe or a device
-			f, err := os.OpenFile(path, os.O_WRONLY, 0)
-			if err != nil {
-				return err
-			}
-			_, err = content.WriteTo(f)
-			return errors.Join(err, f.Close())
-		}
-		f, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
-		if err != nil {
-			return err
-		}
-		defer f.Cleanup() //nolint:errcheck // It does nothing after a success.
-		if _, err := content.WriteTo(f); err != nil {
-			return err
-		}
-		return f.CloseAtomicallyReplace()
-	}()
-	if err != nil {
+	if err := local.WritePrivate(path, content); err != nil {
 		return fmt.Errorf("write %s: %w", path, backend.Cause(err))
 	}
 	return nil

@@ -1,6 +1,7 @@
 package capture_test
 
 import (
+	"io"
 	"context"
 	"io/fs"
 	"os"
@@ -209,4 +210,27 @@ func TestALockedBackendCacheIsNoState(t *testing.T) {
 		rig.Once(dir.Backend(""))
 		rig.WantStory(dir.Name(cache), "")
 	}
+}
+
+// midWrite is content that calls a function once it has been written.
+type midWrite func()
+
+func (f midWrite) WriteTo(w io.Writer) (int64, error) {
+	n, err := w.Write(bt.State(1))
+	f()
+	return int64(n), err
+}
+
+func TestOnlyOurOwnUnfinishedFileIsPassedOver(t *testing.T) {
+	const dated = ".terraform.tfstate.20260301100000"
+	dir, rig := bt.NewDir(t), capturetest.New(t)
+	dir.Put(dated, bt.State(2))
+	bt.Must(t, local.WritePrivate(dir.Name("old.tfstate"), midWrite(func() { rig.Once(dir.Backend("")) })))
+	rig.Once(dir.Backend(""))
+
+	rig.WantStory(dir.Name(dated), "2")
+	rig.WantStory(dir.Name("old.tfstate"), "1")
+	states, err := rig.Archive.States(t.Context())
+	bt.Must(t, err)
+	bt.Equal(t, "states", len(states), 2)
 }

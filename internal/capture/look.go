@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
+	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 )
 
 // SettleTime is how long an empty, broken or missing file must stay that way,
@@ -20,9 +20,6 @@ const SettleTime = time.Second
 
 // A stamp younger than this may be shared with a write that is yet to come.
 const stampAge = 2 * time.Second
-
-// ownTemporary is the name of a file that `export` is still writing.
-var ownTemporary = regexp.MustCompile(`/\.[^/]+\d{12,}$`)
 
 var errUnsettled = errors.New("it may be in the middle of a write")
 
@@ -44,7 +41,7 @@ func (s *Source) Look(ctx context.Context, name string) (again bool) {
 
 // look brings the archive up to date with one entry, and reports any problem.
 func (s *Source) look(ctx context.Context, entry backend.Entry, why occasion) error {
-	if !s.remote() && ownTemporary.MatchString(entry.Name) {
+	if !s.remote() && local.Pending(entry.Name) {
 		return nil
 	}
 	expected := entry.Locked || s.Expects(cmp.Or(entry.BackupOf, entry.Name))
