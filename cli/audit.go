@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,8 +12,6 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/audit/report"
-	"github.com/tfblackbox/tfblackbox/internal/backend"
-	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
 	"github.com/tfblackbox/tfblackbox/internal/terminal"
 	"github.com/tfblackbox/tfblackbox/snapshot"
@@ -97,13 +94,7 @@ func (a *app) compile(ctx context.Context, opts auditOptions, paths []string) (*
 		if len(opts.states) > 0 {
 			return nil, errors.New("--state chooses among recorded states; to scan one, give its path")
 		}
-		survey, err := a.survey(ctx, paths)
-		if err != nil {
-			return nil, err
-		}
-		ignores := audit.Ignores(a.config.Ignores)
-		here, err := local.Resolve(".")
-		return report.OfSurvey(survey, here, ignores, only, buildInfo().Version), errors.Join(err, ignores.Check())
+		return a.survey(ctx, paths, only)
 	}
 	auditor, err := a.auditor(ctx)
 	if errors.Is(err, snapshot.ErrNoArchive) {
@@ -126,29 +117,14 @@ func (a *app) compile(ctx context.Context, opts auditOptions, paths []string) (*
 }
 
 // survey scans paths as they are now.
-func (a *app) survey(ctx context.Context, paths []string) (*audit.Survey, error) {
+func (a *app) survey(ctx context.Context, paths []string, only audit.Filter) (*report.Report, error) {
 	keys, err := a.keyring()
 	if err != nil {
 		return nil, err
 	}
-	survey := audit.NewSurvey(keys)
-	for _, path := range paths {
-		source, err := a.config.Source(path)
-		if err == nil && !source.IsS3() {
-			_, err = os.Stat(path)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("scan %s: %w", path, backend.Cause(err))
-		}
-		for _, source := range append(a.dataDirOf(path), source) {
-			b, err := source.Open(ctx, a.config.Archive)
-			if err == nil {
-				err = capture.Survey(ctx, survey, b, source.Workdir, a.config.MaxStateSize)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("scan %s: %w", path, err)
-			}
-		}
+	survey, err := capture.Survey(ctx, a.config, keys, paths)
+	if err != nil {
+		return nil, err
 	}
-	return survey, nil
+	return report.OfSurvey(survey, a.config.Ignores, only, buildInfo().Version)
 }

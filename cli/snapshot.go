@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tfblackbox/tfblackbox/audit"
+	"github.com/tfblackbox/tfblackbox/daemon"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/backend/s3"
 	"github.com/tfblackbox/tfblackbox/internal/capture"
@@ -99,7 +100,15 @@ func (a *app) snapshot(ctx context.Context, as string, args []string) error {
 
 func (a *app) snapshotSources(ctx context.Context, recorder *capture.Recorder, args []string) ([]snapshot.Problem, error) {
 	problems := []snapshot.Problem{}
-	watches, err := a.watches(ctx, recorder, args)
+	sources, err := a.sources(ctx, args)
+	if err != nil {
+		return problems, err
+	}
+	var listedIn string
+	if len(args) == 0 && len(a.config.Sources) > 0 && !daemon.Running(a.archive.Dir()) { // It may have an older list.
+		listedIn = a.config.Path
+	}
+	watches, err := daemon.Watches(ctx, recorder, sources, listedIn)
 	for _, w := range watches {
 		if err := w.Source.Once(ctx); ctx.Err() != nil {
 			return problems, err

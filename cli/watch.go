@@ -115,10 +115,12 @@ func (w *watching) reload(ctx context.Context) (daemon.Setup, error) {
 // setUp does all that a wrong configuration can make fail, and starts nothing.
 func (w *watching) setUp(ctx context.Context, c *config.Config) (setup daemon.Setup, err error) {
 	a := new(*w.app)
-	if a.config, a.keys = new(*c), nil; len(w.named) > 0 {
-		a.config.Sources = w.named
+	a.config, a.keys = c, nil
+	sources, listedIn := c.Sources, c.Path
+	if len(w.named) > 0 {
+		sources, listedIn = w.named, ""
 	}
-	for _, source := range a.config.Sources {
+	for _, source := range sources {
 		if _, err := source.Open(ctx, a.archive.Dir()); err != nil {
 			return setup, err
 		}
@@ -143,7 +145,7 @@ func (w *watching) setUp(ctx context.Context, c *config.Config) (setup daemon.Se
 			logRecorded(ctx, w.log, s)
 			w.health.Recorded(s)
 		})
-		if d.Watches, err = a.watches(ctx, d.Recorder, nil); err != nil {
+		if d.Watches, err = daemon.Watches(ctx, d.Recorder, sources, listedIn); err != nil {
 			d.Recorder.Close()
 			return nil, err
 		}

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/backend/backendtest"
 	"github.com/tfblackbox/tfblackbox/internal/testlab"
 )
@@ -128,4 +130,22 @@ func TestUnitsPassSystemdsChecks(t *testing.T) {
 	for _, unit := range services {
 		l.exits(0, "Overall exposure level", "systemd-analyze", "security", "--offline=true", "--threshold=25", unit)
 	}
+}
+
+func TestOnlyTheServiceGivesUpItsSource(t *testing.T) {
+	s := newService(t)
+	kept := backendtest.NewDir(t)
+	outages := func() int {
+		return len(slices.DeleteFunc(s.findings(), func(f audit.Finding) bool { return f.Rule != audit.SourceUnreachable || f.Status != audit.Open }))
+	}
+	s.configure("source %q {}\nsource \"gone\" {}", kept.Name(""))
+	w := s.start()
+	backendtest.Eventually(t, "the outage", func() bool { return outages() == 1 })
+
+	s.configure("source %q {}", kept.Name(""))
+	s.run(binary, "snapshot")
+	backendtest.Equal(t, "outages before the reload", outages(), 1)
+	s.reload(w)
+	backendtest.Eventually(t, "its end", func() bool { return outages() == 0 })
+	must(t, w.Stop())
 }

@@ -38,6 +38,9 @@ type Problem struct {
 	Version string      `json:"version_id,omitempty"` // if it is an old one; "*" for all
 	Message string      `json:"message"`
 	Since   time.Time   `json:"since"`
+	// Configuration is the file that listed the source when the problem was last
+	// met under one.
+	Configuration string `json:"configuration,omitempty"`
 }
 
 // With names what the problem is with.
@@ -61,9 +64,16 @@ func (s *Source) fields() []any {
 	return []any{&s.Store, &s.Name, nanos{&s.Attempted}, nanos{&s.Succeeded}, jsonColumn[[]Problem]{&s.Problems}}
 }
 
+const selectSources = `SELECT store, name, attempted, succeeded, problems FROM sources ORDER BY name, store`
+
 // Sources returns every source that was read into the archive, by name.
 func (a *Archive) Sources(ctx context.Context) ([]Source, error) {
-	return all(ctx, a.reader, (*Source).fields, `SELECT store, name, attempted, succeeded, problems FROM sources ORDER BY name, store`)
+	return all(ctx, a.reader, (*Source).fields, selectSources)
+}
+
+// Sources is Archive.Sources, for one who goes on to change them.
+func (tx *Tx) Sources() ([]Source, error) {
+	return all(tx.ctx, tx.sql, (*Source).fields, selectSources)
 }
 
 // PutSource replaces what is known of a source.

@@ -4,10 +4,12 @@ package report
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/audit"
+	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -61,15 +63,20 @@ func OfArchive(ctx context.Context, auditor *audit.Auditor, filter audit.Filter,
 	return r, err
 }
 
-// OfSurvey reports on a scan of sources, made from the directory here.
-func OfSurvey(survey *audit.Survey, here string, ignores audit.Ignores, filter audit.Filter, version string) *Report {
+// OfSurvey reports on a scan of sources. The paths of ignores are relative to
+// those, or to the current directory.
+func OfSurvey(survey *audit.Survey, ignores audit.Ignores, filter audit.Filter, version string) (*Report, error) {
+	here, err := local.Resolve(".")
+	if err := errors.Join(err, ignores.Check()); err != nil {
+		return nil, err
+	}
 	findings, stories, files := survey.Result()
 	paths := survey.Sources()
 	ignores.Apply(findings, append([]string{here}, paths...))
 	audit.Sort(findings)
 	r := compile(findings, stories, filter, version)
 	r.Sources, r.Files, r.surveyed = paths, files, true
-	return r
+	return r, nil
 }
 
 func compile(findings []audit.Finding, stories []audit.Story, filter audit.Filter, version string) *Report {

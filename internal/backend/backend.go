@@ -58,6 +58,11 @@ type Backend interface {
 	Lock(ctx context.Context, name string) (*Lock, error)
 }
 
+// Reads reports whether a location lies within a backend.
+func Reads(b Backend, location Location) bool {
+	return b.Location().Store == location.Store && b.Covers(location.Name)
+}
+
 // Versioned is a Backend that may keep old versions.
 type Versioned interface {
 	Backend

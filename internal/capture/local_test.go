@@ -1,8 +1,8 @@
 package capture_test
 
 import (
-	"io"
 	"context"
+	"io"
 	"io/fs"
 	"os"
 	"strings"

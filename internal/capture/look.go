@@ -9,9 +9,9 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/internal/artifact"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
-	"github.com/tfblackbox/tfblackbox/internal/backend/local"
 )
 
 // SettleTime is how long an empty, broken or missing file must stay that way,

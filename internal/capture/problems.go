@@ -21,8 +21,9 @@ const maxProblems = 1000
 // lasts until a whole scan, or for old versions a whole sweep, passes without
 // meeting it again.
 type problems struct {
-	recorder *Recorder
-	unlisted bool // they are not saved
+	recorder      *Recorder
+	unlisted      bool   // they are not saved
+	configuration string // see Recorder.Configure
 
 	mu        sync.Mutex
 	source    snapshot.Source
@@ -47,7 +48,7 @@ type problem struct {
 	met time.Time // zero if only an earlier process has met it
 }
 
-func (p *problem) ofHistory() bool {
+func ofHistory(p snapshot.Problem) bool {
 	return p.Kind == snapshot.IncompleteListing || p.Version != ""
 }
 
@@ -106,7 +107,7 @@ func (p *problems) report(kind snapshot.ProblemKind, with subject, message strin
 		p.recorder.opts.Log.Log(context.Background(), level, string(kind), "subject", known.With(), "reason", message)
 		p.changed = true
 	}
-	known.Message, known.met = message, now
+	known.Message, known.met, known.Configuration = message, now, cmp.Or(p.configuration, known.Configuration)
 }
 
 func (p *problems) clear(kind snapshot.ProblemKind, with subject) {
@@ -164,9 +165,9 @@ func (p *problems) swept() bool {
 	return p.everSwept
 }
 
-func (p *problems) expire(before time.Time, ofHistory bool) {
+func (p *problems) expire(before time.Time, swept bool) {
 	for key, known := range p.open {
-		if known.ofHistory() == ofHistory && known.met.Before(before) {
+		if ofHistory(known.Problem) == swept && known.met.Before(before) {
 			p.drop(key)
 		}
 	}
@@ -181,20 +182,22 @@ func (p *problems) save() {
 	if !changed || p.unlisted {
 		return
 	}
-	p.recorder.submit(job{
-		apply: func(tx *snapshot.Tx) error {
-			p.mu.Lock()
-			source := p.source
-			source.Problems = p.list()
-			p.mu.Unlock()
-			return tx.PutSource(source)
-		},
-		finish: func(err error) {
-			if err != nil {
-				p.recorder.opts.Log.Error("cannot write to the archive", "reason", err)
-			}
-		},
+	p.recorder.writeSources(func(tx *snapshot.Tx) error {
+		p.mu.Lock()
+		source := p.source
+		source.Problems = p.list()
+		p.mu.Unlock()
+		return tx.PutSource(source)
 	})
+}
+
+// writeSources queues a change to the problems, whose own failure cannot be one.
+func (r *Recorder) writeSources(apply func(*snapshot.Tx) error) {
+	r.submit(job{apply: apply, finish: func(err error) {
+		if err != nil {
+			r.opts.Log.Error("cannot write to the archive", "reason", err)
+		}
+	}})
 }
 
 func (p *problems) list() []snapshot.Problem {

@@ -3,6 +3,7 @@ package capture
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,14 +15,47 @@ import (
 	"github.com/tfblackbox/tfblackbox/audit"
 	"github.com/tfblackbox/tfblackbox/internal/artifact"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/config"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/internal/workdir"
 )
 
-// Survey reads what a source holds now into a survey, and records nothing.
-// workdir is as for Source.Belongs.
-func Survey(ctx context.Context, survey *audit.Survey, b backend.Backend, workdir string, maxSize int64) error {
+// Survey audits what some paths or buckets hold now, and records nothing.
+func Survey(ctx context.Context, cfg *config.Config, keys *tfstate.Keyring, names []string) (*audit.Survey, error) {
+	survey := audit.NewSurvey(keys)
+	for _, name := range names {
+		if err := surveyNamed(ctx, survey, cfg, name); err != nil {
+			return nil, fmt.Errorf("scan %s: %w", name, err)
+		}
+	}
+	return survey, nil
+}
+
+func surveyNamed(ctx context.Context, survey *audit.Survey, cfg *config.Config, name string) error {
+	named, err := cfg.Source(name)
+	if err == nil && !named.IsS3() {
+		_, err = os.Stat(name)
+	}
+	if err != nil {
+		return backend.Cause(err)
+	}
+	for _, source := range append(workdir.DataSources(name), named) {
+		b, err := source.Open(ctx, cfg.Archive)
+		if err == nil {
+			err = surveyBackend(ctx, survey, b, source.Workdir, cfg.MaxStateSize)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// surveyBackend takes dir as Source.Belongs does.
+func surveyBackend(ctx context.Context, survey *audit.Survey, b backend.Backend, dir string, maxSize int64) error {
 	source := b.Location()
 	in := survey.Inspector(source.Name)
-	in.Workdir = workdir
+	in.Workdir = dir
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for entry, err := range b.List(ctx) {

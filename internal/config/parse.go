@@ -87,7 +87,7 @@ func parse(path string, text []byte) (*Config, error) {
 	var f fileSyntax
 	p.decode(file.Body, &f)
 	c := &Config{
-		Path: path, Archive: p.path(f.Archive), KeyFile: p.path(f.KeyFile), PassphraseFile: p.path(f.PassphraseFile),
+		Path: filepath.Join(dir, filepath.Base(path)), Archive: p.path(f.Archive), KeyFile: p.path(f.KeyFile), PassphraseFile: p.path(f.PassphraseFile),
 		MaxStateSize: int64(setting(p, f.MaxStateSize, parseSize)), //nolint:gosec // parseSize bounds it.
 		MinFreeSpace: setting(p, f.MinFreeSpace, parseSize),
 		StaleLock:    setting(p, f.StaleLock, parseInterval),

@@ -260,9 +260,7 @@ func (c *coverage) pullOf(dir *workdir.Dir) *pull {
 func (c *coverage) covers(location backend.Location) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.sources, func(s *capture.Source) bool {
-		return s.Backend().Location().Store == location.Store && s.Backend().Covers(location.Name)
-	})
+	return slices.ContainsFunc(c.sources, func(s *capture.Source) bool { return backend.Reads(s.Backend(), location) })
 }
 
 // reaches reports whether the command can have written a state that is read
