@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -74,7 +75,13 @@ func (c *codec) encode(d delta, base []*tfstate.Piece) ([]byte, error) {
 }
 
 func (c *codec) dictionary(models []span, base []*tfstate.Piece) []byte {
-	c.dict = c.dict[:0]
+	size := 0
+	for _, m := range models {
+		for _, p := range base[m.start:m.end()] {
+			size += len(p.Text())
+		}
+	}
+	c.dict = slices.Grow(c.dict[:0], size)
 	for _, m := range models {
 		for _, p := range base[m.start:m.end()] {
 			c.dict = append(c.dict, p.Text()...)

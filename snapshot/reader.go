@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
@@ -18,6 +19,14 @@ type Reader struct {
 
 	last   storage
 	pieces []*tfstate.Piece
+	ahead  []link // fetched and not yet decoded; the first builds on last, or on nothing
+}
+
+// link is one snapshot of a chain of deltas, as it is stored.
+type link struct {
+	storage
+
+	sealed [][]byte
 }
 
 // NewReader returns a Reader.
@@ -63,6 +72,36 @@ func (r *Reader) read(ctx context.Context, seq int64, sum Digest) (*tfstate.Docu
 	return doc, err
 }
 
+// Stretches cuts snapshots wherever a Reader would have to start again from a
+// full copy. So each stretch can have a Reader of its own, at no extra cost.
+func Stretches(snapshots []*Snapshot) (stretches [][]*Snapshot) {
+	start := 0
+	var last *Snapshot // with content
+	for i, s := range snapshots {
+		if !s.HasContent() {
+			continue
+		}
+		if last != nil && (s.State.id != last.State.id || s.seq < last.seq || s.depth <= last.depth) {
+			stretches, start = append(stretches, snapshots[start:i]), i
+		}
+		last = s
+	}
+	if start < len(snapshots) {
+		stretches = append(stretches, snapshots[start:])
+	}
+	return stretches
+}
+
+// Prefetch spares each read within a stretch a query of its own.
+func (r *Reader) Prefetch(ctx context.Context, stretch []*Snapshot) {
+	for _, s := range slices.Backward(stretch) {
+		if s.HasContent() {
+			_ = r.fetch(ctx, s.seq) // The read that it concerns will fail too.
+			return
+		}
+	}
+}
+
 // selectChain finds the snapshots from ?1 back to its full copy, or back to ?2
 // if that is on the way, with their chunks.
 const selectChain = `
@@ -76,41 +115,49 @@ const selectChain = `
 	FROM chain LEFT JOIN chunks c ON c.id BETWEEN first_chunk AND first_chunk + chain.chunks - 1
 	ORDER BY seq, c.id`
 
-func (r *Reader) decode(ctx context.Context, seq int64) (*tfstate.Document, error) {
-	if seq == r.last.seq {
-		return tfstate.Assemble(r.pieces), nil
-	}
+// fetch loads the links that lead to a snapshot.
+func (r *Reader) fetch(ctx context.Context, seq int64) error {
 	var (
-		link   storage
-		sealed [][]byte
-		blob   []byte
-		// No document has the pieces of the links on the way, so two slices can
-		// take turns at holding them.
-		spare, previous []*tfstate.Piece
+		row  storage
+		blob []byte
 	)
-	destinations := append(link.fields(), &blob)
-	err := each(ctx, r.q, func(rows *sql.Rows) error {
+	r.ahead = nil
+	destinations := append(row.fields(), &blob)
+	return each(ctx, r.q, func(rows *sql.Rows) error {
 		if err := rows.Scan(destinations...); err != nil {
 			return err
 		}
-		if blob != nil {
-			sealed = append(sealed, blob)
+		if n := len(r.ahead); n == 0 || r.ahead[n-1].seq != row.seq {
+			r.ahead = append(r.ahead, link{storage: row})
 		}
-		if len(sealed) != link.chunks {
-			return nil
+		if l := &r.ahead[len(r.ahead)-1]; blob != nil {
+			l.sealed = append(l.sealed, blob)
 		}
-		pieces, err := r.advance(link, sealed, spare[:0])
-		if err == nil {
-			r.last, r.pieces, sealed = link, pieces, sealed[:0]
-			spare, previous = previous, pieces
-		}
-		return err
+		return nil
 	}, selectChain, seq, r.last.seq)
-	if err == nil && r.last.seq != seq {
-		err = r.whyMissing(ctx, seq)
+}
+
+func (r *Reader) decode(ctx context.Context, seq int64) (*tfstate.Document, error) {
+	if seq != r.last.seq && !slices.ContainsFunc(r.ahead, func(l link) bool { return l.seq == seq }) {
+		if err := r.fetch(ctx, seq); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, err
+	// No document has the pieces of the links on the way, so two slices can take
+	// turns at holding them.
+	var spare, previous []*tfstate.Piece
+	for r.last.seq != seq {
+		if len(r.ahead) == 0 {
+			return nil, r.whyMissing(ctx, seq)
+		}
+		next := r.ahead[0]
+		r.ahead[0], r.ahead = link{}, r.ahead[1:]
+		pieces, err := r.advance(next, spare[:0])
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			r.ahead = nil
+			return nil, err
+		}
+		r.last, r.pieces, spare, previous = next.storage, pieces, previous, pieces
 	}
 	return tfstate.Assemble(r.pieces), nil
 }
@@ -119,11 +166,17 @@ func (r *Reader) whyMissing(ctx context.Context, seq int64) error {
 	if removed, err := first(ctx, r.q, column[Action], `SELECT removed FROM snapshots WHERE seq = ?`, seq); err != nil || deref(removed) != "" {
 		return cmp.Or(err, ErrRemoved)
 	}
-	return fmt.Errorf("%w: stored content is missing", ErrDamaged)
+	return errMissing
 }
 
+var errMissing = fmt.Errorf("%w: stored content is missing", ErrDamaged)
+
 // advance appends to pieces the content of one link of a chain.
-func (r *Reader) advance(link storage, sealed [][]byte, pieces []*tfstate.Piece) ([]*tfstate.Piece, error) {
+func (r *Reader) advance(link link, pieces []*tfstate.Piece) ([]*tfstate.Piece, error) {
+	sealed := link.sealed
+	if len(sealed) != link.chunks {
+		return nil, errMissing
+	}
 	var base []*tfstate.Piece
 	if link.base.Valid {
 		if base = r.pieces; link.base.Int64 != r.last.seq {
@@ -154,7 +207,3 @@ func (r *Reader) advance(link storage, sealed [][]byte, pieces []*tfstate.Piece)
 	}
 	return pieces, nil
 }
-
-// Weight estimates the memory that a snapshot's document takes beside that of
-// the one before it.
-func (s *Snapshot) Weight() int64 { return s.novel + 24*int64(s.Instances) }

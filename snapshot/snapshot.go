@@ -121,6 +121,7 @@ type Snapshot struct {
 
 	copies []*Snapshot // other accounts of it, which the history leaves out
 	seq    int64       // its journal entry
+	depth  int         // deltas since a full copy; only a hint, as a prune may change it
 	novel  int64       // bytes that it does not share with the one stored before it
 }
 
@@ -148,7 +149,7 @@ func (s *Snapshot) HasSerial() bool { return s.Format.Whole() || s.Lineage != ""
 
 const (
 	snapshotColumns = `s.seq, s.id, s.state, t.store, t.name, coalesce(j.at, 0), s.written, s.tie, s.version, s.via, s.sha256, s.size,
-		s.format, s.defect, s.serial, s.lineage, s.tool, s.instances, s.managed, s.unlocked, s.origin, s.removed, s.novel`
+		s.format, s.defect, s.serial, s.lineage, s.tool, s.instances, s.managed, s.unlocked, s.origin, s.removed, s.depth, s.novel`
 	selectSnapshots = `SELECT ` + snapshotColumns + ` FROM snapshots s JOIN states t ON t.id = s.state LEFT JOIN journal j USING (seq) `
 
 	oldestFirst = ` ORDER BY s.written, s.tie, s.seq`
@@ -161,7 +162,7 @@ func (s *Snapshot) fields() []any {
 		nanos{&s.Seen},
 		nanos{&s.Written},
 		&s.Tie, &s.Version, &s.Via, &s.SHA256, &s.Size,
-		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed, &s.Unlocked, &s.Origin, &s.Removed, &s.novel,
+		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed, &s.Unlocked, &s.Origin, &s.Removed, &s.depth, &s.novel,
 	}
 }
 

@@ -6,6 +6,7 @@ package diff
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
@@ -51,25 +52,27 @@ func (c Change) Within(targets ...tfstate.Target) bool {
 }
 
 // Objects returns the changes from one state to another, by address.
-func Objects(before, after *tfstate.State) []Change {
-	return slices.DeleteFunc(candidates(before, after), func(c Change) bool { return c.Action == Changed && sameObject(c.Before, c.After) })
+func Objects(before, after *tfstate.State) []Change { return ObjectsOf(before, after, everyResource) }
+
+// ObjectsOf is Objects for the changes with either end in a wanted resource.
+// wanted may be called concurrently.
+func ObjectsOf(before, after *tfstate.State, wanted func(tfstate.ResourceAddress) bool) []Change {
+	return slices.DeleteFunc(candidates(before, after, wanted), func(c Change) bool { return c.Action == Changed && sameObject(c.Before, c.After) })
 }
 
-// candidates is Objects, except that what is Changed may differ only in spelling.
-func candidates(before, after *tfstate.State) []Change {
-	goneResources, comeResources := tfstate.Unshared(before, after)
-	gone, come := parse(goneResources), parse(comeResources)
+func everyResource(tfstate.ResourceAddress) bool { return true }
 
-	// An address that holds another object than before may be either end of a
-	// move, so those pairs are settled only after the moves are known.
-	var changes []Change
-	gone, come = pairByAddress(gone, come, func(b, a *tfstate.Object) bool {
-		if isReplacement(b, a) {
-			return false
-		}
-		changes = append(changes, Change{Changed, b, a})
-		return true
-	})
+// candidates is ObjectsOf, except that what is Changed may differ only in spelling.
+func candidates(before, after *tfstate.State, wanted func(tfstate.ResourceAddress) bool) []Change {
+	goneResources, comeResources := tfstate.Unshared(before, after)
+	ours := func(r tfstate.Resource) bool { return wanted(r.Header().ResourceAddress) }
+	changes, gone, come := inPlace(parseBoth(goneResources, comeResources, ours))
+	// The other resources matter only if one could be the other end of a move.
+	if len(gone) > 0 && len(comeResources) > 0 || len(come) > 0 && len(goneResources) > 0 {
+		others := func(r tfstate.Resource) bool { return !ours(r) }
+		_, otherGone, otherCome := inPlace(parseBoth(goneResources, comeResources, others))
+		gone, come = append(gone, otherGone...), append(come, otherCome...)
+	}
 	m := &matcher{after: after, gone: gone, come: come}
 	changes = append(changes, m.moves()...)
 	gone, come = pairByAddress(m.gone, m.come, func(b, a *tfstate.Object) bool {
@@ -82,13 +85,44 @@ func candidates(before, after *tfstate.State) []Change {
 	for _, o := range come {
 		changes = append(changes, Change{Action: Added, After: o})
 	}
+	changes = slices.DeleteFunc(changes, func(c Change) bool {
+		return !wanted(c.Object().Address.ResourceAddress) && (c.Action != Moved || !wanted(c.Before.Address.ResourceAddress))
+	})
 	slices.SortStableFunc(changes, func(a, b Change) int { return a.Object().Address.Compare(b.Object().Address) })
 	return changes
 }
 
-func parse(resources []tfstate.Resource) []*tfstate.Object {
+// inPlace returns the objects that have stayed at their addresses, and the rest.
+// An address that holds another object than before may be either end of a move.
+func inPlace(gone, come []*tfstate.Object) (changes []Change, _, _ []*tfstate.Object) {
+	gone, come = pairByAddress(gone, come, func(b, a *tfstate.Object) bool {
+		if isReplacement(b, a) {
+			return false
+		}
+		changes = append(changes, Change{Changed, b, a})
+		return true
+	})
+	return changes, gone, come
+}
+
+func parseBoth(gone, come []tfstate.Resource, wanted func(tfstate.Resource) bool) (before, after []*tfstate.Object) {
+	const worthSharing = 256
+	if len(gone) < worthSharing {
+		return parse(gone, wanted), parse(come, wanted)
+	}
+	var parsing sync.WaitGroup
+	parsing.Go(func() { before = parse(gone, wanted) })
+	after = parse(come, wanted)
+	parsing.Wait()
+	return before, after
+}
+
+func parse(resources []tfstate.Resource, wanted func(tfstate.Resource) bool) []*tfstate.Object {
 	var objects []*tfstate.Object
 	for _, r := range resources {
+		if !wanted(r) {
+			continue
+		}
 		for _, p := range r.Instances {
 			objects = append(objects, r.Object(p))
 		}

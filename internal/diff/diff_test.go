@@ -204,6 +204,18 @@ func TestChangesAccountForEverything(t *testing.T) {
 		if d := cmp.Diff(contents(after), got); d != "" {
 			t.Fatal(d)
 		}
+
+		target := rapid.SampledFrom([]tfstate.Target{"t.a", "t.b", "module.m"}).Draw(t, "target")
+		spelt := func(changes []diff.Change) (list []string) {
+			for _, c := range changes {
+				list = append(list, fmt.Sprint(diff.NewViewer(nil).Entry(c, false)))
+			}
+			return list
+		}
+		within := slices.DeleteFunc(changes, func(c diff.Change) bool { return !c.Within(target) })
+		if d := cmp.Diff(spelt(within), spelt(diff.ObjectsOf(before, after, target.Touches))); d != "" {
+			t.Fatal("looking only at", target, d)
+		}
 	})
 }
 

@@ -66,18 +66,20 @@ func (o Options) Mask(states ...*tfstate.State) *secret.Mask {
 	return mask
 }
 
+// touches reports whether the Targets may contain instances of a resource.
+func (o Options) touches(resource tfstate.ResourceAddress) bool {
+	return len(o.Targets) == 0 || slices.ContainsFunc(o.Targets, func(t tfstate.Target) bool { return t.Touches(resource) })
+}
+
 // Compare returns what differs between two states.
 func Compare(before, after *tfstate.State, opts Options) *Report {
 	mask := sync.OnceValue(func() *secret.Mask { return opts.Mask(before, after) })
 	go mask()
 	find := candidates // Listing the attributes will show which are real.
 	if opts.Brief || opts.Limit > 0 {
-		find = Objects
+		find = ObjectsOf
 	}
-	if before.Instances == 0 && len(opts.Targets) > 0 {
-		find = additionsTo(opts.Targets)
-	}
-	changes := slices.DeleteFunc(find(before, after), func(c Change) bool { return !c.Within(opts.Targets...) })
+	changes := slices.DeleteFunc(find(before, after, opts.touches), func(c Change) bool { return !c.Within(opts.Targets...) })
 	report := &Report{before: before.Summary, after: after.Summary}
 	if opts.Limit > 0 {
 		from := min(opts.Skip, len(changes))
@@ -102,23 +104,8 @@ func Compare(before, after *tfstate.State, opts Options) *Report {
 		report.Counts.add(e.Action)
 	}
 	viewer := NewViewer(mask())
-	report.Outputs, report.Providers = viewer.outputs(before, after, opts), viewer.providers(before, after, opts.Targets)
+	report.Outputs, report.Providers = viewer.outputs(before, after, opts), viewer.providers(before, after, opts)
 	return report
-}
-
-// additionsTo finds changes to an empty state. Nothing can have moved, so only
-// the targets need parsing.
-func additionsTo(targets []tfstate.Target) func(_, after *tfstate.State) []Change {
-	wanted := func(h tfstate.Header) bool {
-		return slices.ContainsFunc(targets, func(t tfstate.Target) bool { return t.Touches(h.ResourceAddress) })
-	}
-	return func(_, after *tfstate.State) (changes []Change) {
-		for o := range after.ObjectsOf(wanted) {
-			changes = append(changes, Change{Action: Added, After: o})
-		}
-		slices.SortStableFunc(changes, func(a, b Change) int { return a.After.Address.Compare(b.After.Address) })
-		return changes
-	}
 }
 
 // Entry describes a change; with brief, without its attributes.
@@ -128,7 +115,9 @@ func (v *Viewer) Entry(c Change, brief bool) Entry {
 		e.PreviousAddress = v.Redact(c.Before.Address.String())
 	}
 	if !brief {
-		e.Attributes = append(e.Attributes, v.Attributes(c.Before, c.After)...)
+		if attributes := v.Attributes(c.Before, c.After); attributes != nil {
+			e.Attributes = attributes
+		}
 	}
 	return e
 }
@@ -163,7 +152,7 @@ func (v *Viewer) outputs(before, after *tfstate.State, opts Options) []Entry {
 	return entries
 }
 
-func (v *Viewer) providers(before, after *tfstate.State, targets []tfstate.Target) []ProviderChange {
+func (v *Viewer) providers(before, after *tfstate.State, opts Options) []ProviderChange {
 	gone, come := tfstate.Unshared(before, after)
 	old := make(map[tfstate.ResourceAddress]string, len(gone))
 	for _, r := range gone {
@@ -172,8 +161,7 @@ func (v *Viewer) providers(before, after *tfstate.State, targets []tfstate.Targe
 	counts := map[[2]string]int{}
 	for _, r := range come {
 		h := r.Header()
-		wanted := len(targets) == 0 || slices.ContainsFunc(targets, func(t tfstate.Target) bool { return t.Touches(h.ResourceAddress) })
-		if was := old[h.ResourceAddress]; wanted && was != "" && was != h.Provider {
+		if was := old[h.ResourceAddress]; was != "" && was != h.Provider && opts.touches(h.ResourceAddress) {
 			counts[[2]string{was, h.Provider}]++
 		}
 	}

@@ -27,10 +27,14 @@ func (m *Mask) Recall(values []string, all bool) {
 	m.lacking = m.lacking || !all
 }
 
+// Lacks reports whether s can have secrets that were left out of those recalled.
+// Those of an encrypted state always are.
+func (m *Mask) Lacks(s *tfstate.State) bool { return m.lacking || s.Key != nil }
+
 // HasRecalled says that the secrets of s were among those recalled. Unless some
 // were left out, AddState need then not read it.
 func (m *Mask) HasRecalled(s *tfstate.State) {
-	if !m.lacking && s.Key == nil { // Those of an encrypted state are never kept.
+	if !m.Lacks(s) {
 		m.recalled = append(m.recalled, s)
 	}
 }

@@ -131,7 +131,10 @@ func IsAddress(text string) bool {
 }
 
 // Contains reports whether a is the target or lies within it.
-func (t Target) Contains(a Address) bool { return within(a.Instance(), string(t)) }
+func (t Target) Contains(a Address) bool { return t.Covers(a.Instance()) }
+
+// Covers is Contains for an address that is spelt out.
+func (t Target) Covers(address string) bool { return within(address, string(t)) }
 
 // Touches reports whether the target may contain instances of a resource.
 func (t Target) Touches(a ResourceAddress) bool {

@@ -20,8 +20,8 @@ import (
 // concurrent use.
 type Document struct {
 	pieces []*Piece
-	size   int64
 
+	size    func() int64
 	index   func() map[uint64]int // piece hash to first position
 	summary func() Summary
 }
@@ -44,9 +44,12 @@ func Parse(data []byte, previous *Document) *Document {
 // Assemble returns the Document that had these pieces.
 func Assemble(pieces []*Piece) *Document {
 	d := &Document{pieces: pieces}
-	for _, p := range pieces {
-		d.size += int64(len(p.text))
-	}
+	d.size = sync.OnceValue(func() (size int64) {
+		for _, p := range pieces {
+			size += int64(len(p.text))
+		}
+		return size
+	})
 	d.summary = sync.OnceValue(d.summarise)
 	d.index = sync.OnceValue(func() map[uint64]int {
 		index := make(map[uint64]int, len(pieces)*2/3)
@@ -62,7 +65,7 @@ func Assemble(pieces []*Piece) *Document {
 func (d *Document) Pieces() []*Piece { return d.pieces }
 
 // Size returns the length of the file in bytes.
-func (d *Document) Size() int64 { return d.size }
+func (d *Document) Size() int64 { return d.size() }
 
 // Summary returns what kind of file this is and its headline facts.
 func (d *Document) Summary() Summary { return d.summary() }
@@ -75,7 +78,7 @@ func (d *Document) Find(p *Piece) (int, bool) {
 
 // Bytes returns a copy of the file.
 func (d *Document) Bytes() []byte {
-	data := make([]byte, 0, d.size)
+	data := make([]byte, 0, d.size())
 	for _, p := range d.pieces {
 		data = append(data, p.text...)
 	}
@@ -84,7 +87,7 @@ func (d *Document) Bytes() []byte {
 
 // WriteTo writes the file to w.
 func (d *Document) WriteTo(w io.Writer) (int64, error) {
-	buffered := bufio.NewWriterSize(w, int(min(d.size, 256<<10)))
+	buffered := bufio.NewWriterSize(w, int(min(d.size(), 256<<10)))
 	var written int64
 	for _, p := range d.pieces {
 		n, err := buffered.WriteString(p.text)

@@ -91,12 +91,21 @@ func (s *State) Holds(target Target) bool {
 	if name, ok := strings.CutPrefix(string(target), "output."); ok && s.Outputs().Get(gjson.Escape(name)).Exists() {
 		return true
 	}
-	for o := range s.ObjectsOf(func(h Header) bool { return target.Touches(h.ResourceAddress) }) {
-		if target.Contains(o.Address) {
-			return true
-		}
+	for range s.Within(target) {
+		return true
 	}
 	return false
+}
+
+// Within yields the objects that a target contains.
+func (s *State) Within(target Target) iter.Seq[*Object] {
+	return func(yield func(*Object) bool) {
+		for o := range s.ObjectsOf(func(h Header) bool { return target.Touches(h.ResourceAddress) }) {
+			if target.Contains(o.Address) && !yield(o) {
+				return
+			}
+		}
+	}
 }
 
 // Program returns the command that probably wrote the state: terraform or tofu.

@@ -59,7 +59,7 @@ func (s Summary) IsState() bool {
 const maxLabel = 128
 
 func (d *Document) summarise() Summary {
-	if d.size == 0 {
+	if d.size() == 0 {
 		return Summary{Format: Empty}
 	}
 	if !d.opaque() {
@@ -89,7 +89,7 @@ func (d *Document) summariseSplit() Summary {
 	if !s.Format.Clear() {
 		return s
 	}
-	if s.Format.legacy() && !new(budgetFor(d.size)).coversModules(fields["modules"]) {
+	if s.Format.legacy() && !new(budgetFor(d.size())).coversModules(fields["modules"]) {
 		s.Format, s.Defect = Corrupt, overBudget
 		return s
 	}

@@ -25,7 +25,9 @@ func Unshared(before, after *State) (gone, come []Resource) {
 				gone, come = append(gone, b), append(come, a)
 			}
 			old, next = oldRest, nextRest
-		case !inBefore(a.named()):
+		case nearby(oldRest, a.named()):
+			gone, old = append(gone, b), oldRest
+		case nearby(nextRest, b.named()), !inBefore(a.named()):
 			come, next = append(come, a), nextRest
 		case !inAfter(b.named()):
 			gone, old = append(gone, b), oldRest
@@ -43,17 +45,24 @@ func (r Resource) named() *Piece {
 	return r.Opening
 }
 
-// skipShared drops the whole resources at the start that are the very same pieces.
+// skipShared drops the whole resources at the start that are the same.
 func skipShared(old, next []*Piece) (_, _ []*Piece) {
-	same := 0
-	for same < min(len(old), len(next)) && old[same] == next[same] {
+	const stride = 16
+	same, n := 0, min(len(old), len(next))
+	for same < n && old[same].Equal(next[same]) {
 		same++
+		for same+stride <= n && [stride]*Piece(old[same:]) == [stride]*Piece(next[same:]) {
+			same += stride
+		}
 	}
 	for same > 0 && old[same-1].role != Closing {
 		same--
 	}
 	return old[same:], next[same:]
 }
+
+// nearby reports whether p is among the first few of pieces.
+func nearby(pieces []*Piece, p *Piece) bool { return slices.Contains(pieces[:min(len(pieces), 64)], p) }
 
 func unsharedPieces(old, next []*Piece) (gone, come []*Piece) {
 	for len(old) > 0 && len(next) > 0 && old[0].Equal(next[0]) {

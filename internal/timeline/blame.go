@@ -81,11 +81,11 @@ func (t *Timeline) Blame(ctx context.Context, h *snapshot.History, target tfstat
 
 func (tr *trail) lifelines(ctx context.Context, h *snapshot.History) (all []*lifeline) {
 	var open map[tfstate.Address]*lifeline // by the address at this point of the walk
-	for s := range tr.steps(ctx, h) {
+	for _, s := range tr.steps(ctx, h) {
 		arriving := map[tfstate.Address]*lifeline{}
 		if open == nil {
 			open = map[tfstate.Address]*lifeline{}
-			for _, o := range tr.newTrail(tr.target).objects(tr.newest) {
+			for o := range tr.newest.Within(tr.target) {
 				open[o.Address] = &lifeline{object: o}
 				all = append(all, open[o.Address])
 			}
@@ -106,7 +106,7 @@ func (tr *trail) lifelines(ctx context.Context, h *snapshot.History) (all []*lif
 				arriving[c.Before.Address] = l
 			}
 		}
-		maps.Copy(open, arriving) // Go on even if none is open: the mask is still learning.
+		maps.Copy(open, arriving)
 	}
 	return all
 }

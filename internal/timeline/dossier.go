@@ -204,11 +204,11 @@ func (t *Timeline) learn(ctx context.Context, mask *secret.Mask, h *snapshot.His
 	if h == nil {
 		return nil
 	}
-	unread, err := t.learnStored(ctx, mask, h)
+	stored, err := t.archive.Dossier(ctx, h.State)
 	if err != nil {
 		return err
 	}
-	previous := Nothing()
+	unread, previous := recall(mask, stored, h), Nothing()
 	for v := range New(t.archive, nil).forward(ctx, slices.DeleteFunc(slices.Clone(unread), func(s *snapshot.Snapshot) bool { return !s.Format.Clear() })) {
 		_, come := tfstate.Unshared(previous, v.state)
 		mask.AddPart(v.state, slices.Values(come))
@@ -217,9 +217,8 @@ func (t *Timeline) learn(ctx context.Context, mask *secret.Mask, h *snapshot.His
 	return ctx.Err()
 }
 
-// learnStored adds what the dossier knows, and returns the snapshots that it lacks.
-func (t *Timeline) learnStored(ctx context.Context, mask *secret.Mask, h *snapshot.History) ([]*snapshot.Snapshot, error) {
-	stored, err := t.archive.Dossier(ctx, h.State)
+// recall adds what a dossier knows, and returns the snapshots that it lacks.
+func recall(mask *secret.Mask, stored snapshot.Dossier, h *snapshot.History) []*snapshot.Snapshot {
 	// A diff waits for this, and needs only the start of the dossier.
 	fields := gjson.GetManyBytes(stored.Body, "hidden", "lacking", "revision", "read", "last")
 	d := Dossier{Lacking: fields[1].Bool(), Revision: int(fields[2].Int()), Read: int(fields[3].Int())}
@@ -228,7 +227,7 @@ func (t *Timeline) learnStored(ctx context.Context, mask *secret.Mask, h *snapsh
 	}
 	mask.Recall(d.Hidden, !d.Lacking)
 	if isID := d.Last.UnmarshalText([]byte(fields[4].Str)) == nil; isID && d.leadsInto(h) {
-		return h.Snapshots[d.Read:], err
+		return h.Snapshots[d.Read:]
 	}
-	return h.Snapshots, err
+	return h.Snapshots
 }

@@ -65,15 +65,19 @@ func (t *Timeline) counts(ctx context.Context, steps []*snapshot.Snapshot, from 
 	for start > 0 && !Comparable(steps[start]) {
 		start--
 	}
-	counts := map[*snapshot.Snapshot]*diff.Counts{}
-	var previous *tfstate.State
-	for v := range t.forward(ctx, steps[start:]) {
-		if previous != nil {
-			counts[v.Snapshot] = new(diff.Count(diff.Objects(previous, v.state)))
-		} else if v.Snapshot == steps[0] {
-			counts[v.Snapshot] = &diff.Counts{Added: v.state.Instances}
+	type counted struct {
+		snapshot *snapshot.Snapshot
+		counts   diff.Counts
+	}
+	list, _ := compare(ctx, t, steps[start:], func(before, after version) (counted, bool) {
+		if before.Snapshot == nil {
+			return counted{after.Snapshot, diff.Counts{Added: after.state.Instances}}, after.Snapshot == steps[0]
 		}
-		previous = v.state
+		return counted{after.Snapshot, diff.Count(diff.Objects(before.state, after.state))}, true
+	})
+	counts := make(map[*snapshot.Snapshot]*diff.Counts, len(list))
+	for _, c := range list {
+		counts[c.snapshot] = &c.counts
 	}
 	return counts, ctx.Err()
 }

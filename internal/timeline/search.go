@@ -48,7 +48,9 @@ func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text str
 		group.Go(func() error {
 			h, err := s.archive.History(ctx, state)
 			if err == nil {
-				sightings[i], latest[i] = s.walk(ctx, h)
+				var last version
+				sightings[i], last = compare(ctx, t, h.Snapshots, s.sight)
+				latest[i] = last.Snapshot
 			}
 			if len(sightings[i]) > 0 {
 				s.maskMu.Lock()
@@ -103,13 +105,18 @@ type sighting struct {
 	fates              map[string]diff.Change // of what is gone, by address
 }
 
-// anyLeft reports whether some address may have ceased to hold the text.
-func (s sighting) anyLeft() bool {
-	still := make(map[string]bool, len(s.come))
+// left returns the resources in which some address may have ceased to hold the text.
+func (s sighting) left() map[tfstate.ResourceAddress]bool {
+	still, left := make(map[string]bool, len(s.come)), map[tfstate.ResourceAddress]bool{}
 	for _, h := range s.come {
 		still[h.address] = true
 	}
-	return slices.ContainsFunc(s.gone, func(h holder) bool { return !still[h.address] })
+	for _, h := range s.gone {
+		if h.object != nil && !still[h.address] {
+			left[h.object.Address.ResourceAddress] = true
+		}
+	}
+	return left
 }
 
 // holder is an object or an output.
@@ -119,33 +126,29 @@ type holder struct {
 	output  gjson.Result
 }
 
-func (s *search) walk(ctx context.Context, h *snapshot.History) (sightings []sighting, latest *snapshot.Snapshot) {
-	previous := version{state: Nothing()}
-	for v := range s.forward(ctx, h.Snapshots) {
-		gone, come := tfstate.Unshared(previous.state, v.state)
-		seen := sighting{previous: previous.Snapshot, snapshot: v.Snapshot, gone: s.candidates(gone), come: s.candidates(come)}
-		if old, next := previous.state.Outputs(), v.state.Outputs(); old.Raw != next.Raw {
-			seen.gone, seen.come = append(seen.gone, s.outputs(old)...), append(seen.come, s.outputs(next)...)
-		}
-		if seen.anyLeft() { // Finding out where to compares all that changed.
-			seen.fates = map[string]diff.Change{}
-			for _, c := range diff.Objects(previous.state, v.state) {
-				if c.Before != nil {
-					seen.fates[c.Before.Address.String()] = c
-				}
-			}
-		}
-		if len(seen.gone)+len(seen.come) > 0 {
-			sightings = append(sightings, seen)
-			if v.Format == tfstate.Encrypted { // Search adds the others' secrets all at once.
-				s.maskMu.Lock()
-				s.mask.AddState(v.state)
-				s.maskMu.Unlock()
-			}
-		}
-		previous = v
+func (s *search) sight(before, after version) (sighting, bool) {
+	gone, come := tfstate.Unshared(before.state, after.state)
+	seen := sighting{previous: before.Snapshot, snapshot: after.Snapshot, gone: s.candidates(gone), come: s.candidates(come)}
+	if old, next := before.state.Outputs(), after.state.Outputs(); old.Raw != next.Raw {
+		seen.gone, seen.come = append(seen.gone, s.outputs(old)...), append(seen.come, s.outputs(next)...)
 	}
-	return sightings, previous.Snapshot
+	if len(seen.gone)+len(seen.come) == 0 {
+		return seen, false
+	}
+	if left := seen.left(); len(left) > 0 {
+		seen.fates = map[string]diff.Change{}
+		for _, c := range diff.ObjectsOf(before.state, after.state, func(r tfstate.ResourceAddress) bool { return left[r] }) {
+			if c.Before != nil {
+				seen.fates[c.Before.Address.String()] = c
+			}
+		}
+	}
+	if after.Format == tfstate.Encrypted { // Search adds the others' secrets all at once.
+		s.maskMu.Lock()
+		defer s.maskMu.Unlock()
+		s.mask.AddState(after.state)
+	}
+	return seen, true
 }
 
 func (s *search) candidates(resources []tfstate.Resource) (list []holder) {

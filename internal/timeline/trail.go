@@ -3,8 +3,10 @@ package timeline
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
+	"sync"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/secret"
@@ -24,8 +26,8 @@ type Event struct {
 // follows them back through renames.
 func (t *Timeline) Events(ctx context.Context, h *snapshot.History, target tfstate.Target) ([]Event, error) {
 	tr := t.newTrail(target)
-	steps := slices.Collect(tr.steps(ctx, h))
-	viewer := diff.NewViewer(&tr.mask) // only now does it know every secret
+	steps := tr.steps(ctx, h)
+	viewer := diff.NewViewer(&tr.mask)
 	var events []Event
 	for _, s := range steps {
 		for _, c := range s.changes {
@@ -42,102 +44,118 @@ func (t *Timeline) Events(ctx context.Context, h *snapshot.History, target tfsta
 type trail struct {
 	*Timeline
 
-	target tfstate.Target
-	former map[tfstate.Address]bool // where they stood before they moved
-	mask   secret.Mask              // of every version so far
-	newest *tfstate.State           // set once the walk has begun
+	target  tfstate.Target
+	watched map[string]bool // resources outside the target that they may have been in
 
-	formerResources map[tfstate.ResourceAddress]bool // derived from former; nil when stale
+	// These are set by the walk.
+	maskMu sync.Mutex
+	mask   secret.Mask // of every version
+	newest *tfstate.State
 }
 
-// step is what one snapshot did to the followed objects.
+// step is what one snapshot did to some objects.
 type step struct {
 	snapshot *snapshot.Snapshot
 	changes  []diff.Change
 }
 
 func (t *Timeline) newTrail(target tfstate.Target) *trail {
-	return &trail{Timeline: t, target: target, former: map[tfstate.Address]bool{}}
+	return &trail{Timeline: t, target: target, watched: map[string]bool{}}
 }
 
-func (tr *trail) steps(ctx context.Context, h *snapshot.History) iter.Seq[step] {
-	return func(yield func(step) bool) {
-		// The walk may start before the version that shows a value to be secret.
-		unread, err := tr.learnStored(ctx, &tr.mask, h)
-		if err != nil {
-			tr.skip(h.Snapshots[0], err)
-			return
-		}
-		var newer version
-		for older := range tr.backward(ctx, h.Snapshots) {
-			if tr.newest == nil {
-				tr.newest = older.state
-				if len(unread) == 0 {
-					tr.mask.HasRecalled(older.state)
-				}
-				tr.mask.AddState(older.state)
-			} else if changes := tr.between(older.state, newer.state); len(changes) > 0 && !yield(step{newer.Snapshot, changes}) {
-				return
-			}
-			newer = older
-		}
-		if newer.state == nil || ctx.Err() != nil {
-			return
-		}
-		first := step{snapshot: newer.Snapshot}
-		for _, o := range tr.objects(newer.state) {
-			first.changes = append(first.changes, diff.Change{Action: diff.Added, After: o})
-		}
-		if len(first.changes) > 0 {
-			yield(first)
-		}
-	}
-}
-
-func (tr *trail) between(older, newer *tfstate.State) []diff.Change {
-	gone, come := tfstate.Unshared(older, newer)
-	tr.mask.AddPart(older, slices.Values(gone))
-	if !slices.ContainsFunc(append(gone, come...), func(r tfstate.Resource) bool { return tr.concerns(r.Header()) }) {
+// steps returns what happened to the followed objects, newest first. Deltas only
+// apply forwards, so where an object came from has to be guessed beforehand.
+// If that proves wrong, the history is read again.
+func (tr *trail) steps(ctx context.Context, h *snapshot.History) []step {
+	stored, err := tr.archive.Dossier(ctx, h.State)
+	if err != nil {
+		tr.skip(h.Snapshots[0], err)
 		return nil
 	}
-	changes := slices.DeleteFunc(diff.Objects(older, newer), func(c diff.Change) bool {
-		return !c.Within(tr.target) && (c.After == nil || !tr.former[c.After.Address])
-	})
-	// All leave before any arrives, as two may have changed places.
-	for _, c := range changes {
-		if c.Action == diff.Moved || c.Action == diff.Added {
-			delete(tr.former, c.After.Address)
+	behind := len(recall(&tr.mask, stored, h)) > 0
+	tr.guessOrigins(stored)
+	for reader := tr.Timeline; ; reader = New(tr.archive, tr.keys) { // What it skips is counted once.
+		steps, newest := compare(ctx, reader, h.Snapshots, func(before, after version) (step, bool) {
+			if behind || tr.mask.Lacks(after.state) {
+				tr.learnNew(before.state, after.state)
+			}
+			changes := diff.ObjectsOf(before.state, after.state, tr.watches)
+			return step{after.Snapshot, changes}, len(changes) > 0
+		})
+		if newest.Snapshot == nil || ctx.Err() != nil {
+			return nil
+		}
+		tr.newest = newest.state
+		if steps, whole := tr.follow(steps); whole {
+			return steps
 		}
 	}
-	for _, c := range changes {
-		if c.Action == diff.Moved {
-			tr.former[c.Before.Address] = true
-		}
-	}
-	if len(changes) > 0 {
-		tr.formerResources = nil
-	}
-	return changes
 }
 
-func (tr *trail) concerns(h tfstate.Header) bool {
-	if tr.formerResources == nil {
-		tr.formerResources = map[tfstate.ResourceAddress]bool{}
-		for address := range tr.former {
-			tr.formerResources[address.ResourceAddress] = true
+// guessOrigins watches the resources from which the dossier knows of moves that
+// lead to the target.
+func (tr *trail) guessOrigins(stored snapshot.Dossier) {
+	origins := map[string][]string{}
+	var leads []string
+	for from, to := range gjson.GetBytes(stored.Body, "moves").ForEach {
+		if origins[to.Str] = append(origins[to.Str], from.Str); tr.target.Covers(to.Str) {
+			leads = append(leads, from.Str)
 		}
 	}
-	return tr.formerResources[h.ResourceAddress] || tr.target.Touches(h.ResourceAddress)
+	for i := 0; i < len(leads); i++ {
+		address := leads[i]
+		leads = append(leads, origins[address]...)
+		delete(origins, address)
+		// Any bracket may be where the instance's key starts.
+		for end, c := range address + "[" {
+			if c == '[' {
+				tr.watched[address[:end]] = true
+			}
+		}
+	}
 }
 
-// objects returns the followed objects of the version that the walk has reached.
-func (tr *trail) objects(state *tfstate.State) (objects []*tfstate.Object) {
-	for o := range state.ObjectsOf(tr.concerns) {
-		if tr.target.Contains(o.Address) || tr.former[o.Address] {
-			objects = append(objects, o)
+func (tr *trail) watches(resource tfstate.ResourceAddress) bool {
+	return tr.target.Touches(resource) || len(tr.watched) > 0 && tr.watched[resource.String()]
+}
+
+func (tr *trail) learnNew(before, after *tfstate.State) {
+	_, come := tfstate.Unshared(before, after)
+	tr.maskMu.Lock()
+	defer tr.maskMu.Unlock()
+	tr.mask.AddPart(after, slices.Values(come))
+}
+
+// follow cuts the steps of the watched resources, oldest first, down to those of
+// the followed objects. If one came from elsewhere, that is watched from now on,
+// and the result is not whole.
+func (tr *trail) follow(steps []step) (followed []step, whole bool) {
+	whole = true
+	former := map[tfstate.Address]bool{} // where they stood before they moved
+	for _, s := range slices.Backward(steps) {
+		s.changes = slices.DeleteFunc(s.changes, func(c diff.Change) bool {
+			return !c.Within(tr.target) && (c.After == nil || !former[c.After.Address])
+		})
+		// All leave before any arrives, as two may have changed places.
+		for _, c := range s.changes {
+			if c.Action == diff.Moved || c.Action == diff.Added {
+				delete(former, c.After.Address)
+			}
+		}
+		for _, c := range s.changes {
+			if c.Action != diff.Moved {
+				continue
+			}
+			former[c.Before.Address] = true
+			if origin := c.Before.Address.ResourceAddress; !tr.watches(origin) {
+				tr.watched[origin.String()], whole = true, false
+			}
+		}
+		if len(s.changes) > 0 {
+			followed = append(followed, s)
 		}
 	}
-	return objects
+	return followed, whole
 }
 
 func (tr *trail) notFound(ctx context.Context, h *snapshot.History) error {

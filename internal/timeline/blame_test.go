@@ -1,0 +1,109 @@
+package timeline_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/internal/tfstate/statetest"
+	"github.com/tfblackbox/tfblackbox/internal/timeline"
+	"github.com/tfblackbox/tfblackbox/snapshot"
+)
+
+// thing is an object, and what a blame of it should say.
+type thing struct {
+	id, created, resized int
+	moves                []int // serials, newest first
+}
+
+// drawHistory returns the versions of a state, and what the last one holds.
+func drawHistory(t *rapid.T) (files [][]byte, things map[string]thing) {
+	addresses := rapid.SampledFrom([]string{"t.a", "t.b", "t.c[0]", "t.c[1]", `module.m["[x"].t.a`, `module.n.t.d["k[0"]`})
+	things = map[string]thing{}
+	for serial := range rapid.IntRange(1, 25).Draw(t, "versions") {
+		at, to := addresses.Draw(t, "at"), addresses.Draw(t, "to")
+		_, taken := things[to]
+		switch it, exists := things[at]; {
+		case !exists:
+			things[at] = thing{id: serial, created: serial, resized: serial}
+		case !taken:
+			it.moves = append([]int{serial}, it.moves...)
+			things[to] = it
+			delete(things, at)
+		case at == to:
+			delete(things, at)
+		default:
+			it.resized = serial
+			things[at] = it
+		}
+		var objects []string
+		for _, address := range slices.Sorted(maps.Keys(things)) {
+			objects = append(objects, fmt.Sprintf(`%s={"id":"i-%d","size":%d}`, address, things[address].id, things[address].resized))
+		}
+		files = append(files, statetest.JSON("lineage", serial, objects...))
+	}
+	return files, things
+}
+
+func check(t *rapid.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// The order of arrival decides how the history is stored, and so where it is cut
+// into stretches. A dossier decides whether moves are known beforehand.
+func TestBlameFollowsMovesHoweverTheHistoryIsStored(t *testing.T) {
+	archive, err := snapshot.Open(t.Context(), snapshot.Options{Dir: t.TempDir(), Create: true, MinFree: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer archive.Close()
+	states := 0
+	rapid.Check(t, func(t *rapid.T) {
+		files, things := drawHistory(t)
+		states++
+		ctx, location := t.Context(), backend.Location{Name: fmt.Sprint("state", states)}
+		versions := make([]snapshot.Version, len(files))
+		for i, file := range files {
+			versions[i] = snapshot.Version{
+				Location: location, Position: snapshot.Position{Written: time.Unix(int64(1000+i), 0)}, Listed: true, ID: fmt.Sprint(i),
+				Document: tfstate.Parse(file, nil), SHA256: sha256.Sum256(file),
+			}
+		}
+		check(t, archive.Write(ctx, func(tx *snapshot.Tx) error {
+			for _, v := range rapid.Permutation(versions).Draw(t, "arrival") {
+				if _, _, err := tx.Add(v); err != nil {
+					return err
+				}
+			}
+			return nil
+		}))
+		h, err := archive.HistoryAt(ctx, location)
+		check(t, err)
+		if rapid.Bool().Draw(t, "dossier") {
+			amendment, err := timeline.New(archive, nil).Amend(ctx, h)
+			check(t, err)
+			check(t, archive.Write(ctx, amendment.Store))
+		}
+		for address, want := range things {
+			blames, err := timeline.New(archive, nil).Blame(ctx, h, tfstate.Target(address), false)
+			check(t, err)
+			got := thing{id: want.id, created: int(blames[0].Attributes[0].Snapshot.Serial), resized: int(blames[0].Attributes[1].Snapshot.Serial)}
+			for _, move := range blames[0].Moves {
+				got.moves = append(got.moves, int(move.Snapshot.Serial))
+			}
+			if fmt.Sprint(got) != fmt.Sprint(want) || len(blames) != 1 {
+				t.Errorf("%s has %d blames, the first %+v; want one, %+v", address, len(blames), got, want)
+			}
+		}
+	})
+}
