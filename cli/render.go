@@ -67,8 +67,6 @@ func printEntry(p *terminal.Printer, e diff.Entry) {
 	}
 	width := pathWidth(e.Attributes)
 	for _, a := range e.Attributes {
-		old, wasText := a.Before.Text()
-		next, isText := a.After.Text()
 		switch {
 		case a.Before == "":
 			p.Linef("    %s %-*s = %s", sign(diff.Added), width, a.Path, a.After)
@@ -76,13 +74,17 @@ func printEntry(p *terminal.Printer, e diff.Entry) {
 			p.Linef("    %s %-*s = %s", sign(diff.Removed), width, a.Path, a.Before)
 		case a.Sensitive:
 			p.Linef("    %s %-*s = (sensitive, changed)", sign(diff.Changed), width, a.Path)
-		case wasText && isText && strings.Count(old, "\n") > 1 && strings.Count(next, "\n") > 1:
+		case hasLines(a.Before) && hasLines(a.After):
 			p.Linef("    %s %-*s = (lines)", sign(diff.Changed), width, a.Path)
-			printLines(p, strings.Split(old, "\n"), strings.Split(next, "\n"))
+			printLines(p, strings.Split(a.Before.Plain(), "\n"), strings.Split(a.After.Plain(), "\n"))
 		default:
 			p.Linef("    %s %-*s = %s -> %s", sign(diff.Changed), width, a.Path, a.Before, a.After)
 		}
 	}
+}
+
+func hasLines(v diff.Value) bool {
+	return strings.Contains(string(v), `\`) && strings.Count(v.Plain(), "\n") > 1
 }
 
 // plannedNote sums up the causes that a plan gives a run.

@@ -3,6 +3,7 @@ package diff
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,6 +47,9 @@ func (v Value) IsHidden() bool { return v == Hidden }
 
 // String returns v on one line, as a plan would show it.
 func (v Value) String() string {
+	if v != Hidden && strings.HasPrefix(string(v), `"`) && !strings.ContainsFunc(string(v), func(r rune) bool { return r == '\\' || r > '~' }) {
+		return string(v) // Quoting it again would change nothing.
+	}
 	if text, ok := v.Text(); ok {
 		return strconv.Quote(text)
 	}
@@ -77,6 +81,8 @@ type Viewer struct {
 	// States repeat the same names and values without end.
 	hidden map[string]bool
 	names  map[string]string
+
+	found []Attribute // compare's, kept for its capacity
 }
 
 // NewViewer returns a Viewer that hides what mask knows, and whatever is secret
@@ -96,7 +102,7 @@ func (v *Viewer) Redact(text string) string {
 // Attributes returns the differences between two records of an object. If one
 // is nil, they are all the values of the other.
 func (v *Viewer) Attributes(before, after *tfstate.Object) []Attribute {
-	var p pair
+	p := pair{path: make([]step, 0, 8)}
 	var secrets [2]secret.Hits
 	loose := false
 	for i, side := range []struct {
@@ -119,7 +125,7 @@ func (v *Viewer) Output(name string, before, after gjson.Result) []Attribute {
 	if v.mask != nil {
 		secrets = [2]secret.Hits{secret.InOutput(name, before), secret.InOutput(name, after)}
 	}
-	attributes := v.compare(pair{before: before.Get("value"), after: after.Get("value")}, false, secrets)
+	attributes := slices.Clone(v.compare(pair{before: before.Get("value"), after: after.Get("value")}, false, secrets))
 	for i := range attributes {
 		if path := attributes[i].Path; path == "" || path[0] == '[' {
 			attributes[i].Path = "value" + path
@@ -163,7 +169,9 @@ func boolValue(b bool) Value { return Value(strconv.FormatBool(b)) }
 // value at a longer path is one attribute, and is masked.
 const maxPathLength = 2 << 10
 
-func (v *Viewer) compare(root pair, loose bool, secrets [2]secret.Hits) (list []Attribute) {
+// compare returns a list that lasts until the next call.
+func (v *Viewer) compare(root pair, loose bool, secrets [2]secret.Hits) []Attribute {
+	v.found = v.found[:0]
 	add := func(p pair, sensitive bool) {
 		value := func(side gjson.Result) Value {
 			switch {
@@ -175,7 +183,7 @@ func (v *Viewer) compare(root pair, loose bool, secrets [2]secret.Hits) (list []
 				return Value(side.Raw)
 			}
 		}
-		list = append(list, Attribute{Path: v.path(p.path), Before: value(p.before), After: value(p.after), Sensitive: sensitive, place: place(p.path)})
+		v.found = append(v.found, Attribute{Path: v.path(p.path), Before: value(p.before), After: value(p.after), Sensitive: sensitive, place: place(p.path)})
 	}
 	walker{
 		loose: loose,
@@ -199,7 +207,7 @@ func (v *Viewer) compare(root pair, loose bool, secrets [2]secret.Hits) (list []
 		},
 		differs: func(p pair) { add(p, v.hides(p.before) || v.hides(p.after)) },
 	}.walk(root)
-	return list
+	return v.found
 }
 
 func (v *Viewer) hides(leaf gjson.Result) bool {
@@ -220,10 +228,10 @@ func (v *Viewer) hides(leaf gjson.Result) bool {
 
 // path spells steps as an expression would: tags.Name, ports[0], labels["a.b"].
 func (v *Viewer) path(steps []step) string {
-	var b strings.Builder
+	path := make([]byte, 0, 128)
 	for _, s := range steps {
 		if s.index {
-			b.WriteString("[" + s.after + "]")
+			path = append(append(append(path, '['), s.after...), ']')
 			continue
 		}
 		name, known := v.names[s.after]
@@ -235,9 +243,9 @@ func (v *Viewer) path(steps []step) string {
 			}
 			v.names[s.after] = name
 		}
-		b.WriteString(name)
+		path = append(path, name...)
 	}
-	return strings.TrimPrefix(b.String(), ".")
+	return strings.TrimPrefix(string(path), ".")
 }
 
 func isIdentifier(name string) bool {
@@ -247,11 +255,11 @@ func isIdentifier(name string) bool {
 }
 
 func place(steps []step) string {
-	var b strings.Builder
+	text := make([]byte, 0, 128)
 	for _, s := range steps {
-		b.WriteString(placeSeparator + s.after)
+		text = append(append(text, placeSeparator...), s.after...)
 	}
-	return b.String()
+	return string(text)
 }
 
 const placeSeparator = "\x00"

@@ -13,6 +13,9 @@ type clue struct {
 	key         func(*tfstate.Object) string // "" if the object has none
 	acrossTypes bool
 	confirm     func(before, after *tfstate.Object) bool // may be nil
+	// sketch, if set, is a part of a costly key. That is made only for the objects
+	// that have a sketch in common.
+	sketch func(*tfstate.Object) string
 }
 
 // clues are in order of strength.
@@ -28,7 +31,19 @@ var clues = []clue{
 			return ""
 		}
 		return canonical(o.Attributes, rules{})
-	}, confirm: mayBeSame},
+	}, confirm: mayBeSame, sketch: func(o *tfstate.Object) string { return canonical(o.Attributes.Get("id"), rules{}) }},
+}
+
+// resembling returns the objects that may have the key of one of the others.
+func (c clue) resembling(objects, others []*tfstate.Object) []*tfstate.Object {
+	if c.sketch == nil {
+		return objects
+	}
+	sketches := make(map[string]bool, len(others))
+	for _, o := range others {
+		sketches[c.sketch(o)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(objects), func(o *tfstate.Object) bool { return !sketches[c.sketch(o)] })
 }
 
 // matcher finds moves among the objects that left an address and those that
@@ -84,9 +99,9 @@ func (m *matcher) follow(c clue) []Change {
 		}
 		return byKey
 	}
-	gone, candidates, types := sole(m.gone), map[key]Change{}, map[string]bool{}
+	gone, candidates, types := sole(c.resembling(m.gone, m.come)), map[key]Change{}, map[string]bool{}
 	arrived := map[tfstate.Address]bool{}
-	for k, a := range sole(m.come) {
+	for k, a := range sole(c.resembling(m.come, m.gone)) {
 		if b := gone[k]; a != nil && b != nil && (c.confirm == nil || c.confirm(b, a)) {
 			candidates[k], types[a.Address.Type], arrived[a.Address] = Change{Moved, b, a}, true, true
 		}

@@ -1,10 +1,8 @@
 package diff
 
 import (
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -82,40 +80,9 @@ func (w walker) walk(p pair) {
 }
 
 func (w walker) walkObjects(p pair) {
-	type member struct{ name, before, after string }
-	old, next := members(p.before), members(p.after)
-	var differing []member
-	// Terraform sorts members, so the two sides nearly always go in step.
-	for len(old) > 0 && len(next) > 0 && old[0].name == next[0].name {
-		if old[0].raw != next[0].raw {
-			differing = append(differing, member{old[0].name, old[0].raw, next[0].raw})
-		}
-		old, next = old[1:], next[1:]
-	}
-	rest := map[string]member{}
-	for _, m := range old {
-		rest[m.name] = member{name: m.name, before: m.raw}
-	}
-	for _, m := range next {
-		rest[m.name] = member{m.name, rest[m.name].before, m.raw}
-	}
-	differing = slices.AppendSeq(differing, maps.Values(rest))
-	slices.SortFunc(differing, func(a, b member) int { return strings.Compare(a.name, b.name) })
-	for _, m := range differing {
+	for _, m := range differingMembers(make([]member, 0, 16), p.before, p.after) {
 		w.walk(p.child(step{before: m.name, after: m.name}, gjson.Parse(m.before), gjson.Parse(m.after)))
 	}
-}
-
-type rawMember struct{ name, raw string }
-
-func members(object gjson.Result) (list []rawMember) {
-	if object.IsObject() {
-		list = make([]rawMember, 0, min(len(object.Raw)/32, 256))
-		for name, value := range object.ForEach {
-			list = append(list, rawMember{name.Str, value.Raw})
-		}
-	}
-	return list
 }
 
 // walkLists sets aside the elements that both sides have, so that an insertion

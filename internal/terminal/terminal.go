@@ -41,7 +41,12 @@ type Styled struct {
 }
 
 // Of returns v in style s.
-func (s Style) Of(v any) Styled { return Styled{s, fmt.Sprint(v)} }
+func (s Style) Of(v any) Styled {
+	if text, ok := v.(string); ok {
+		return Styled{s, text}
+	}
+	return Styled{s, fmt.Sprint(v)}
+}
 
 // Printer writes to a stream. It buffers, and keeps the first error for Flush.
 type Printer struct {
@@ -62,11 +67,12 @@ func Is(stream any) bool {
 
 // Linef prints one line. The format is ours; the arguments are escaped.
 func (p *Printer) Linef(format string, args ...any) {
-	safe := make([]any, len(args))
-	for i, arg := range args {
-		safe[i] = p.render(arg)
+	safe := make([]any, 0, 8)
+	for _, arg := range args {
+		safe = append(safe, p.render(arg))
 	}
-	fmt.Fprintf(p.w, format+"\n", safe...)
+	fmt.Fprintf(p.w, format, safe...)
+	fmt.Fprintln(p.w)
 }
 
 // Lines prints text that has line breaks of its own.
