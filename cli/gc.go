@@ -16,14 +16,25 @@ const (
 
 // ballast is never touched, so it takes no memory. It keeps a small heap from
 // being collected over and over, for which the runtime has no setting.
-var ballast []byte //nolint:unused // Being there is its use.
+var ballast []byte
 
 func (p gcPolicy) apply() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(-1) // or the ballast itself would start a collection
-		ballast = make([]byte, 24<<20)
-		debug.SetGCPercent(int(p))
+	if os.Getenv("GOGC") != "" {
+		return
 	}
+	debug.SetGCPercent(-1) // or the ballast itself would start a collection
+	ballast = make([]byte, 24<<20)
+	if p == frugal {
+		debug.SetGCPercent(int(p))
+		return
+	}
+	// Page faults would take a fifth of a query's time. Once collected, this is
+	// the room that the heap grows into.
+	preferHugePages(make([]byte, 2*len(ballast)))
+	go func() {
+		runtime.GC()
+		debug.SetGCPercent(int(p))
+	}()
 }
 
 // releaseMemory returns what one phase of work has pooled, so that the next does

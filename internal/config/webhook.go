@@ -63,7 +63,7 @@ type webhookSyntax struct {
 }
 
 // A name goes into logs and metrics, so it must not be able to hold a URL.
-var webhookName = regexp.MustCompile(`^[\w-]{1,64}$`)
+var webhookName = regexp.MustCompile(`^[\w-]+$`)
 
 func (p *parser) webhooks(blocks []webhookSyntax) (webhooks []Webhook) {
 	taken := map[string]bool{}
@@ -72,7 +72,7 @@ func (p *parser) webhooks(blocks []webhookSyntax) (webhooks []Webhook) {
 			Name: s.Name, URL: p.secret(s.URL, s.URLFile), Secret: p.secret(s.Secret, s.SecretFile),
 			Format: p.deferred(s.Format), MinSeverity: p.deferred(s.MinSeverity),
 		}
-		if !webhookName.MatchString(w.Name) || taken[w.Name] {
+		if !webhookName.MatchString(w.Name) || len(w.Name) > 64 || taken[w.Name] {
 			p.fail(s.Range, "webhook", errors.New(`give it a name of its own, of letters, digits, - and _, such as "on-call"`))
 		}
 		if !w.URL.Given() {

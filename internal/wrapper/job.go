@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/capture"
@@ -20,7 +21,7 @@ import (
 
 const maxLabel = 512
 
-var commitID = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
+var commitID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{7,64}$`) }) // too slow for every start
 
 // describe returns the job that the command is part of.
 func describe(ctx context.Context, c command, keys *tfstate.Keyring) *snapshot.Job {
@@ -45,7 +46,7 @@ func describe(ctx context.Context, c command, keys *tfstate.Keyring) *snapshot.J
 	}
 	return &snapshot.Job{
 		Command: c.String(), Destroy: c.destroys() || onlyDeletes(c.planFile(), keys),
-		Commit: commitID.FindString(commit), Actor: label(actor), URL: label(webPage(link)),
+		Commit: commitID().FindString(commit), Actor: label(actor), URL: label(webPage(link)),
 	}
 }
 
