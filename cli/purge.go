@@ -75,7 +75,7 @@ func (a *app) purge(ctx context.Context, opts purgeOptions, args []string) error
 	case len(args) == 0:
 		purger.Secret, err = a.readSecret()
 	case secretID.MatchString(args[0]):
-		purger.Secret, err = timeline.New(a.archive, auditor.Keys).Secret(ctx, args[0])
+		purger.SecretID = args[0]
 	default:
 		purger.Chosen, err = a.revisions(ctx, args)
 	}
@@ -106,21 +106,20 @@ func (a *app) purge(ctx context.Context, opts purgeOptions, args []string) error
 	for _, skipped := range report.Unsearched {
 		err = errors.Join(err, fmt.Errorf("the secret may remain, as %s", skipped))
 	}
-	return err
+	return errors.Join(err, purged.Unknown)
 }
 
-// revisions passes over those that have been removed already.
-func (a *app) revisions(ctx context.Context, texts []string) ([]*snapshot.Snapshot, error) {
-	snapshots := []*snapshot.Snapshot{}
+// revisions includes those that have been removed already.
+func (a *app) revisions(ctx context.Context, texts []string) (snapshots []*snapshot.Snapshot, err error) {
 	for _, text := range texts {
-		switch _, s, err := a.revision(ctx, text); {
-		case errors.Is(err, snapshot.ErrRemoved):
+		_, s, err := a.revision(ctx, text)
+		if removed, ok := errors.AsType[*snapshot.RemovedError](err); ok {
 			a.notef("note: %s", err)
-		case err != nil:
+			s = removed.Snapshot
+		} else if err != nil {
 			return nil, err
-		default:
-			snapshots = append(snapshots, s)
 		}
+		snapshots = append(snapshots, s)
 	}
 	return snapshots, nil
 }
@@ -156,7 +155,7 @@ func (a *app) printPurged(report purgeReport) {
 	} else if len(report.Snapshots) > 0 {
 		a.out.Linef("\nThis was a dry run. Nothing was erased.")
 	}
-	a.printPacks("These mirror packs still hold them, beside other history:", report.Packs)
+	a.printPacks("These mirror packs still hold what is purged, beside other history:", report.Packs)
 	a.printPacks("These mirror packs may still hold it, in snapshots that were pruned or purged before:", report.Suspect)
 }
 

@@ -41,6 +41,26 @@ func (a *Archive) PacksHolding(ctx context.Context, snapshots []*Snapshot) ([]Pa
 			ids = append(ids, int64(account.ID))
 		}
 	}
+	return a.packsHolding(ctx, ids)
+}
+
+// PacksOfSecret returns the packs that are known to hold a snapshot that was
+// purged for the secret with this fingerprint.
+func (a *Archive) PacksOfSecret(ctx context.Context, fingerprint string) ([]Pack, error) {
+	purges, err := events(ctx, a.reader, `AND event ->> 'action' = ? AND event ->> 'finding' = ?`, Purge, fingerprint)
+	if err != nil {
+		return nil, err
+	}
+	var ids []int64
+	for _, e := range purges {
+		for _, id := range e.Snapshots {
+			ids = append(ids, int64(id))
+		}
+	}
+	return a.packsHolding(ctx, ids)
+}
+
+func (a *Archive) packsHolding(ctx context.Context, ids []int64) ([]Pack, error) {
 	return all(ctx, a.reader, (*Pack).fields, `
 		SELECT mirror, name FROM packs WHERE id IN (SELECT pack FROM packed WHERE snapshot IN (SELECT value FROM json_each(?)))
 		ORDER BY mirror, name`, jsonColumn[[]int64]{&ids})

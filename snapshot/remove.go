@@ -16,10 +16,14 @@ import (
 // ErrRemoved means that a snapshot has been pruned or purged.
 var ErrRemoved = errors.New("its content is no longer in the archive")
 
-// Absence is the error for one who asks for a removed snapshot.
-func (s *Snapshot) Absence() error {
-	return fmt.Errorf("snapshot %s of %s was %sd: %w", s.ID, s.State, s.Removed, ErrRemoved)
+// RemovedError is ErrRemoved, for one who asks for a snapshot that is known.
+type RemovedError struct{ Snapshot *Snapshot }
+
+func (e *RemovedError) Error() string {
+	return fmt.Sprintf("snapshot %s of %s was %sd: %s", e.Snapshot.ID, e.Snapshot.State, e.Snapshot.Removed, ErrRemoved)
 }
+
+func (e *RemovedError) Unwrap() error { return ErrRemoved }
 
 // ErrStale means that a state has gained snapshots since its history was read.
 var ErrStale = errors.New("it has new snapshots")

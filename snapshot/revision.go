@@ -102,7 +102,7 @@ func (h *History) find(id ID) (*Snapshot, error) {
 	for _, s := range h.Entries {
 		if slices.ContainsFunc(s.Accounts(), func(c *Snapshot) bool { return c.ID == id }) {
 			if s.Removed != "" {
-				return nil, s.Absence()
+				return nil, &RemovedError{s}
 			}
 			return s, nil
 		}
@@ -150,7 +150,7 @@ func (h *History) bySerial(serial int64) (*Snapshot, error) {
 	found := slices.DeleteFunc(slices.Clone(numbered), func(s *Snapshot) bool { return s.Serial != serial })
 	if len(found) == 0 {
 		if i := slices.IndexFunc(h.Entries, func(s *Snapshot) bool { return s.HasSerial() && s.Serial == serial }); i >= 0 {
-			return nil, h.Entries[i].Absence()
+			return nil, &RemovedError{h.Entries[i]}
 		}
 		distance := func(s *Snapshot) int64 { return max(s.Serial-serial, serial-s.Serial) }
 		slices.SortStableFunc(numbered, func(a, b *Snapshot) int { return cmp.Compare(distance(a), distance(b)) })
@@ -173,7 +173,7 @@ func (h *History) at(t time.Time) (*Snapshot, error) {
 			continue
 		}
 		if s.Removed != "" {
-			return nil, s.Absence()
+			return nil, &RemovedError{s}
 		}
 		if !s.HasContent() {
 			return nil, fmt.Errorf("%s did not exist then: it was deleted at %s", h.State, s.Written.Format(time.DateTime))

@@ -19,10 +19,12 @@ const minSecretLength = 6
 // Purger erases some snapshots, or all that hold a secret.
 type Purger struct {
 	Auditor *audit.Auditor
-	Chosen  []*snapshot.Snapshot // if nil, Secret chooses
-	Secret  string
-	Reason  string // for the journal
-	DryRun  bool
+	// Chosen may have snapshots that were removed before, for the sake of their packs.
+	Chosen   []*snapshot.Snapshot // if nil, Secret chooses
+	Secret   string
+	SecretID string // stands for Secret, if a snapshot is known to hold that
+	Reason   string // for the journal
+	DryRun   bool
 }
 
 // Purged is the outcome of a purge, or what it would be.
@@ -32,15 +34,23 @@ type Purged struct {
 	Packs      []snapshot.Pack    // that still hold the snapshots
 	Suspect    []snapshot.Pack    // with snapshots that were removed before, and cannot be searched
 	Unsearched []timeline.Skipped // in the archive
+	Unknown    error              // why the secret with that id could not be searched for at all
 }
 
 // Purge shows its plan to review, and unless that fails, erases it together
 // with whatever else has come to hold the secret by then.
 func (p *Purger) Purge(ctx context.Context, review func(Plan) error) (purged Purged, err error) {
+	archive := p.Auditor.Archive
+	if p.SecretID != "" {
+		if p.Secret, err = timeline.New(archive, p.Auditor.Keys).Secret(ctx, p.SecretID); err != nil {
+			purged.Secret, purged.Unknown = p.SecretID, err
+			err = p.finishEarlier(ctx, &purged)
+			return purged, err
+		}
+	}
 	if err := p.checkReason(ctx); err != nil {
 		return purged, err
 	}
-	archive := p.Auditor.Archive
 	if p.Chosen == nil {
 		purged.Secret = archive.Fingerprint(p.Secret)
 	}
@@ -68,13 +78,34 @@ func (p *Purger) Purge(ctx context.Context, review func(Plan) error) (purged Pur
 			return purged, fmt.Errorf("the archive's files may still have traces of them: %w; purge the same ids or secret again", err)
 		}
 	}
-	// Only now, as one may have been pushed during the review.
-	if purged.Packs, err = archive.PacksHolding(ctx, purged.Plan.Snapshots()); err != nil || p.Chosen != nil {
-		return purged, err
+	err = p.findPacks(ctx, &purged) // Only now, as one may have been pushed during the review.
+	return purged, err
+}
+
+// finishEarlier does what can be done for a secret that is no longer found,
+// perhaps because a purge that broke off has erased it.
+func (p *Purger) finishEarlier(ctx context.Context, purged *Purged) error {
+	if !p.DryRun {
+		if err := p.Auditor.Archive.Compact(ctx); err != nil {
+			return errors.Join(purged.Unknown, err)
+		}
 	}
+	return p.findPacks(ctx, purged)
+}
+
+func (p *Purger) findPacks(ctx context.Context, purged *Purged) (err error) {
+	archive := p.Auditor.Archive
+	if purged.Packs, err = archive.PacksHolding(ctx, slices.Concat(purged.Plan.Snapshots(), p.Chosen)); err != nil || p.Chosen != nil {
+		return err
+	}
+	earlier, err := archive.PacksOfSecret(ctx, purged.Secret)
+	if err != nil {
+		return err
+	}
+	purged.Packs = append(purged.Packs, without(earlier, purged.Packs)...)
 	purged.Suspect, err = archive.PacksOfRemoved(ctx)
 	purged.Suspect = without(purged.Suspect, purged.Packs)
-	return purged, err
+	return err
 }
 
 func (p *Purger) checkReason(ctx context.Context) error {
@@ -95,7 +126,9 @@ func Chosen(ctx context.Context, archive *snapshot.Archive, snapshots []*snapsho
 	var states []snapshot.State
 	chosen := map[snapshot.ID]bool{}
 	for _, s := range snapshots {
-		if !s.HasContent() {
+		if s.Removed != "" {
+			continue
+		} else if !s.HasContent() {
 			return nil, fmt.Errorf("snapshot %s records that %s was deleted, and has nothing to erase", s.ID, s.State)
 		}
 		chosen[s.ID], states = true, append(states, s.State)
