@@ -69,6 +69,7 @@ linters:
             - github.com/tfblackbox/tfblackbox/internal/tf
             - github.com/tfblackbox/tfblackbox/internal/backend$
             - github.com/tfblackbox/tfblackbox/internal/suggest
+            - github.com/tfblackbox/tfblackbox/internal/times
             - github.com/tfblackbox/tfblackbox/migrations
         below-capture:
           files: ["**/audit/**", "**/internal/timeline/**", "**/internal/config/**", "**/internal/workdir/**", "!$test"]

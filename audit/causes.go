@@ -49,6 +49,21 @@ func (a *Auditor) Causes(ctx context.Context, h *snapshot.History) *Causes {
 	return c
 }
 
+// ExplainRun gives causes to the changes between two snapshots, if they are those
+// of one run in h. from is nil for the start of h.
+func (a *Auditor) ExplainRun(ctx context.Context, h *snapshot.History, from, to *snapshot.Snapshot, report *diff.Report) error {
+	before, n := timeline.Before(h, to), report.Counts
+	oneRun := before == from || before != nil && from != nil && before.ID == from.ID
+	if !oneRun || n.Added+n.Removed+n.Moved == 0 {
+		return nil
+	}
+	causes := a.Causes(ctx, h)
+	for i := range report.Changes {
+		causes.Explain(to, &report.Changes[i])
+	}
+	return causes.Err()
+}
+
 // Err returns the first failure to read the archive, which leaves causes out.
 func (c *Causes) Err() error { return c.pass.err }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/internal/artifact"
 	"github.com/tfblackbox/tfblackbox/internal/leak"
+	"github.com/tfblackbox/tfblackbox/internal/times"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -188,7 +189,7 @@ func valuesFinding(values []*leaked) Finding {
 		advice = "Keep the output of `show -json` out of artifacts and logs; change the values if it was shared."
 	}
 	f := values[0].first.raiseLeak(rule, "", 0)
-	f.Renewed = latest(f.Renewed, renewed)
+	f.Renewed = times.Latest(f.Renewed, renewed)
 	if f.Evidence.Addresses, f.Place, f.Fate = places, places[0], fate; len(secrets) == 1 {
 		f.Secret = values[0].Secret
 	}

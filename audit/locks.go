@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/times"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -54,7 +55,7 @@ func (c *stateCase) stuck(l snapshot.Lock) []Finding {
 		}
 		// It is known to be held only as of the last time that we looked.
 		if stale := active.Add(c.staleLock); c.source.Succeeded.Before(stale) {
-			c.recheckAt(latest(stale, c.now.Add(nextPoll)))
+			c.recheckAt(times.Latest(stale, c.now.Add(nextPoll)))
 			return nil
 		}
 		f.say("The lock taken%s at %s had been held for %s, and blocks every run", by(l.Who), stamp(taken), strings.TrimSpace(humanize.RelTime(taken, c.source.Succeeded, "", "")))
@@ -171,5 +172,3 @@ func (c *stateCase) digestFindings() (findings []Finding) {
 	}
 	return findings
 }
-
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
+	"github.com/tfblackbox/tfblackbox/internal/times"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -85,7 +86,7 @@ func (c *stateCase) splitBrain(m *migration, since []*migration) []Finding {
 	if o := c.overlap(old, current); o == nil || o.Shared == 0 || !c.differ(old, current) {
 		return nil // They have been divided between them.
 	}
-	f := raise(SplitBrain, c.State.Location, latest(old.Written, current.Written), m.to.ID)
+	f := raise(SplitBrain, c.State.Location, times.Latest(old.Written, current.Written), m.to.ID)
 	f.Evidence = Evidence{Origin: old.ID, Snapshot: current.ID, Other: old.State.Name}
 	f.say("Both this state and %s, which it was copied from, have been written since, and each now knows only its own changes", old.State.Name)
 	f.Fix = command("diff", old.ID, current.ID) + "\n" + command("restore", old.ID, "--to", c.State.Name) + " --target ADDRESS # for each that only the old one has; then delete that"
@@ -123,7 +124,7 @@ func (c *stateCase) doubledWith(other *record) []Finding {
 		return nil
 	}
 	shown, elsewhere := c.shown(c.latest(), here), c.shown(other.latest(), there[:1])[0]
-	f := raise(ObjectManagedTwice, c.State.Location, latest(c.latest().Written, other.latest().Written), other.State, shown[0])
+	f := raise(ObjectManagedTwice, c.State.Location, times.Latest(c.latest().Written, other.latest().Written), other.State, shown[0])
 	f.Evidence.Addresses = shown
 	if other != c.record {
 		f.Evidence.Other, elsewhere = other.State.Name, elsewhere+" in "+other.State.Name

@@ -148,6 +148,12 @@ func (r Rule) Topic() Topic {
 	return d.Topic
 }
 
+// Incident reports whether the rule is about something that befell a state, and
+// not about how things are set up, or what they hold.
+func (r Rule) Incident() bool {
+	return slices.Contains([]Topic{OnHistory, OnMigrations, OnLocks}, r.Topic())
+}
+
 // Check returns an error for a name that a person has mistyped.
 func (r Rule) Check() error {
 	if _, known := r.Describe(); known {

@@ -107,24 +107,16 @@ func (a *app) diff(ctx context.Context, opts diffOptions, args []string) error {
 	return err
 }
 
-// explain adds the causes of the changes, if they are those of one run.
+// explain adds the causes of the changes. Files have none.
 func (a *app) explain(ctx context.Context, from, to *side, report *diff.Report) error {
-	if to.snapshot == nil || report.Counts.Added+report.Counts.Removed+report.Counts.Moved == 0 {
-		return nil
-	}
-	before := timeline.Before(to.history, to.snapshot)
-	if first := before == nil && from.snapshot == nil && from.history != nil; !first && (before == nil || from.snapshot == nil || before.ID != from.snapshot.ID) {
+	if from.history == nil || to.snapshot == nil {
 		return nil
 	}
 	auditor, err := a.newAuditor()
 	if err != nil {
 		return err
 	}
-	causes := auditor.Causes(ctx, to.history)
-	for i := range report.Changes {
-		causes.Explain(to.snapshot, &report.Changes[i])
-	}
-	return causes.Err()
+	return auditor.ExplainRun(ctx, to.history, from.snapshot, to.snapshot, report)
 }
 
 func (a *app) diffSides(ctx context.Context, args []string, run bool) (from, to *side, err error) {

@@ -88,9 +88,7 @@ func moment(s *snapshot.Snapshot) string {
 
 func when(t time.Time) string { return t.Local().Format(time.DateTime) } //nolint:gosmopolitan // People read their own clock.
 
-func count[N int | int64](n N, noun string) string {
-	return fmt.Sprintf("%d %s", n, english.PluralWord(int(n), noun, ""))
-}
+func count[N int | int64](n N, noun string) string { return english.Plural(int(n), noun, "") }
 
 func conditionStyle(s *snapshot.Snapshot) terminal.Style {
 	if s.Format.Whole() {

@@ -21,8 +21,7 @@ func (l lab) findings() []audit.Finding {
 // alarms returns the open findings above info on histories, migrations and locks.
 func alarms(findings []audit.Finding) []audit.Finding {
 	return slices.DeleteFunc(findings, func(f audit.Finding) bool {
-		d, _ := f.Rule.Describe()
-		return !f.Fails(audit.Low) || !slices.Contains([]audit.Topic{audit.OnHistory, audit.OnMigrations, audit.OnLocks}, d.Topic)
+		return !f.Fails(audit.Low) || !f.Rule.Incident()
 	})
 }
 

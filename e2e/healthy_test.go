@@ -106,8 +106,7 @@ func TestAHealthyLifeRaisesNoAlarm(t *testing.T) {
 	must(t, w.Stop())
 	s.wantAlarms()
 	for _, e := range w.Events() {
-		d, _ := audit.Rule(fmt.Sprint(e.Attrs["rule"])).Describe()
-		if e.Is("finding") && slices.Contains([]audit.Topic{audit.OnHistory, audit.OnMigrations, audit.OnLocks}, d.Topic) {
+		if e.Is("finding") && audit.Rule(fmt.Sprint(e.Attrs["rule"])).Incident() {
 			t.Errorf("on the way: %v", e.Attrs)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/tfblackbox/tfblackbox/internal/times"
 )
 
 // Every account of a snapshot that was worth keeping is a row, in the order of
@@ -133,7 +135,7 @@ func mergeLocks(rows []Lock, snapshots []*Snapshot) []Lock {
 		l := &rows[i]
 		// Whoever saw it held may be gone, and will not tell us of its release.
 		if l.Origin != "" && l.Until.Equal(UntilFurtherNotice) {
-			l.Until = slices.MaxFunc([]time.Time{l.Acquired, lastWritten[l.Origin]}, time.Time.Compare)
+			l.Until = times.Latest(l.Acquired, lastWritten[l.Origin])
 		}
 		if rival, found := best[l.Key]; !found || l.outranks(&rows[rival]) {
 			best[l.Key] = i

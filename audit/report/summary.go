@@ -15,9 +15,7 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
 )
 
-func count(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
-}
+func count(n int, noun string) string { return english.Plural(n, noun, "") }
 
 // Scope says in a sentence what was audited.
 func (r *Report) Scope() string {

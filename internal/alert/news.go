@@ -113,6 +113,5 @@ func (a audience) news(changed []audit.Finding, sources []Source, started, now t
 // happenedSince reports whether f is about an accident after t, which a first
 // copy must not hold up. Other findings are dated by when we first saw the cause.
 func happenedSince(f audit.Finding, t time.Time) bool {
-	d, _ := f.Rule.Describe()
-	return slices.Contains([]audit.Topic{audit.OnHistory, audit.OnMigrations, audit.OnLocks}, d.Topic) && f.At.After(t)
+	return f.Rule.Incident() && f.At.After(t)
 }

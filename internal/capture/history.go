@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/times"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -120,7 +121,7 @@ func (s *Source) holdsState(ctx context.Context, h backend.History) bool {
 // followHistory records what was written to a state since the last look.
 func (v *visit) followHistory(ctx context.Context) error {
 	v.mu.Lock()
-	known, scanned, since := v.file.Known, v.scanned, latest(v.sweptUntil, v.file.historyUntil)
+	known, scanned, since := v.file.Known, v.scanned, times.Latest(v.sweptUntil, v.file.historyUntil)
 	v.mu.Unlock()
 	switch {
 	case !v.entry.Present && known.Exists:
@@ -128,7 +129,7 @@ func (v *visit) followHistory(ctx context.Context) error {
 	case !v.expected && !known.IsState:
 		return nil
 	case !v.from.IsZero():
-		since = latest(v.from, v.file.historyUntil)
+		since = times.Latest(v.from, v.file.historyUntil)
 	case !scanned && v.held != nil:
 		since = time.Time{} // It has changed since an earlier process looked.
 	case !scanned:

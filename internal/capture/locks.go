@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/times"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -52,12 +53,12 @@ func (v *visit) followLock(ctx context.Context) error {
 		f.lock = nil
 	}
 	if current != nil && (f.lock == nil || f.lock.Status == snapshot.LockHeld) {
-		f.lock = &snapshot.Lock{Lock: *current, Status: snapshot.LockHeld, Until: latest(now, v.entry.Modified)}
+		f.lock = &snapshot.Lock{Lock: *current, Status: snapshot.LockHeld, Until: times.Latest(now, v.entry.Modified)}
 		if v.why == hinted { // It must cover the writes for which we will not look again.
 			f.lock.Until = f.lock.Until.Add(reprobeAfter)
 		}
 		if current.Leftover {
-			f.lock.Status, f.lock.Until = snapshot.LockLeftover, latest(current.Acquired, v.entry.Modified)
+			f.lock.Status, f.lock.Until = snapshot.LockLeftover, times.Latest(current.Acquired, v.entry.Modified)
 		}
 		v.putLock(v.entry.Name, *f.lock)
 	}
@@ -128,5 +129,3 @@ func (s *Source) putLock(name string, l snapshot.Lock) {
 	j.keep = &keepsake{location: s.locate(name), identity: l.Key, size: rowBytes, apply: j.apply}
 	s.recorder.submit(j)
 }
-
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

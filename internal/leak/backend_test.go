@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"strings"
 	"testing"
+
+	"github.com/tfblackbox/tfblackbox/internal/secret/secrettest"
 )
 
 // schemas holds each backend's settings in Terraform 1.17 and OpenTofu 1.13:
@@ -40,7 +42,7 @@ func TestEveryBackendsCredentials(t *testing.T) {
 				expect(t, inBackend(backendType, object{name: nil}))
 			}
 			for name := range strings.FieldsSeq(schema.others) {
-				expect(t, inBackend(backendType, object{name: d.uuid()}))
+				expect(t, inBackend(backendType, object{name: d.UUID()}))
 			}
 		})
 	}
@@ -49,8 +51,8 @@ func TestEveryBackendsCredentials(t *testing.T) {
 //nolint:gosec // They open nothing.
 func TestCredentialsWithinSettings(t *testing.T) {
 	d := newDice(2)
-	token, key, aes := d.text(alnum, 24), d.pem("PRIVATE KEY"), d.base64(32)
-	pkcs12 := base64.StdEncoding.EncodeToString(append([]byte{0x30, 0x82}, d.bytes(100)...))
+	token, key, aes := d.Text(secrettest.Alnum, 24), d.PEM("PRIVATE KEY"), d.Base64(32)
+	pkcs12 := base64.StdEncoding.EncodeToString(append([]byte{0x30, 0x82}, d.Bytes(100)...))
 	for _, c := range []struct {
 		backendType string
 		settings    object
@@ -73,7 +75,7 @@ func TestCredentialsWithinSettings(t *testing.T) {
 		{"consul", object{"http_auth": "ann:weak"}, "http_auth=weak"},
 		{"consul", object{"http_auth": "ann"}, ""},
 		{"kubernetes", object{"exec": []any{object{"env": object{"AWS_SECRET_ACCESS_KEY": token}}}}, "exec[0].env.AWS_SECRET_ACCESS_KEY=" + token},
-		{"kubernetes", object{"exec": []any{object{"args": []string{"--client-id", d.uuid(), "--client-secret", token}}}}, "exec[0].args[3]=" + token},
+		{"kubernetes", object{"exec": []any{object{"args": []string{"--client-id", d.UUID(), "--client-secret", token}}}}, "exec[0].args[3]=" + token},
 		{"a-future-backend", object{"api_token": token, "bucket": "a"}, "api_token=" + token},
 	} {
 		var want []string

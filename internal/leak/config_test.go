@@ -133,7 +133,7 @@ inputs = { db_password = "invented-8Lm3-yT5" }
 }
 
 func TestOneKeyIsOneValueHoweverItIsWritten(t *testing.T) {
-	key := newDice(3).pem("PRIVATE KEY")
+	key := newDice(3).PEM("PRIVATE KEY")
 	inResource := func(expression string) []leak.Leak {
 		return inConfig(t, "main.tf", "resource \"a\" \"b\" {\n  c = trimspace("+expression+"\n)\n}\n")
 	}
@@ -143,7 +143,7 @@ func TestOneKeyIsOneValueHoweverItIsWritten(t *testing.T) {
 }
 
 func TestBrokenConfigurationGivesAnErrorAndItsTokens(t *testing.T) {
-	token := newDice(4).githubToken()
+	token := newDice(4).GitHubToken()
 	leaks, err := leak.InConfig("main.tf", []byte("provider \"github\" {\n  token = \""+token+"\"\n"))
 	if err == nil || strings.Contains(err.Error(), token) {
 		t.Errorf("got the error %v, want one that quotes nothing", err)

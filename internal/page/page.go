@@ -28,10 +28,8 @@ var parts string
 // where those lead: with none, they are plain text.
 func Templates(files fs.FS, links Links, more template.FuncMap) *template.Template {
 	t := template.New("").Funcs(more).Funcs(template.FuncMap{
-		"links": func() Links { return links },
-		"count": func(n int, noun string) string {
-			return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
-		},
+		"links":  func() Links { return links },
+		"count":  func(n int, noun string) string { return english.Plural(n, noun, "") },
 		"number": func(n int) string { return humanize.Comma(int64(n)) },
 		"when":   When,
 		"join":   strings.Join,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/bench/workload"
 	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/secret/secrettest"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
 
@@ -82,7 +83,7 @@ func BenchmarkHostile(b *testing.B) {
 		{"secrets", func(size int) string {
 			logins := object{}
 			for i := range size / 400 {
-				logins[strconv.Itoa(i)] = object{"password": "shared-prefix-" + d.password(), "note": d.text(lowers+" ", 330)}
+				logins[strconv.Itoa(i)] = object{"password": "shared-prefix-" + d.password(), "note": d.Text(secrettest.Lowers+" ", 330)}
 			}
 			return encode(logins)
 		}},

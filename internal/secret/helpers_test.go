@@ -6,54 +6,26 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/secret/secrettest"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
-)
-
-const (
-	lowers  = "abcdefghijklmnopqrstuvwxyz"
-	uppers  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	digits  = "0123456789"
-	letters = lowers + uppers
-	alnum   = letters + digits
 )
 
 type object = map[string]any
 
-// dice makes up secrets at run time, so that none is written in the source.
-type dice struct{ *rand.Rand }
+// dice adds the values that only these tests have.
+type dice struct{ secrettest.Dice }
 
-func newDice(seed uint64) dice { return dice{rand.New(rand.NewPCG(seed, 0))} } //nolint:gosec // It must repeat.
+func newDice(seed uint64) dice { return dice{secrettest.NewDice(seed)} }
 
-func (d dice) text(alphabet string, n int) string {
-	text := make([]byte, n)
-	for i := range text {
-		text[i] = alphabet[d.IntN(len(alphabet))]
-	}
-	return string(text)
-}
+// base64 is n characters long.
+func (d dice) base64(n int) string { return d.Text(secrettest.Alnum+"+/", n) }
 
-func (d dice) hex(n int) string { return d.text("0123456789abcdef", n) }
-
-func (d dice) base64(n int) string { return d.text(alnum+"+/", n) }
-
-func (d dice) password() string { return d.text(alnum+"!#*-_", 16+d.IntN(16)) }
-
-func (d dice) pick(choices ...string) string { return choices[d.IntN(len(choices))] }
-
-func (d dice) uuid() string {
-	return strings.Join([]string{d.hex(8), d.hex(4), d.hex(4), d.hex(4), d.hex(12)}, "-")
-}
-
-func (d dice) githubToken() string { return "ghp" + "_" + d.text(alnum, 36) }
-
-func (d dice) pem(label string) string {
-	return fmt.Sprintf("-----BEGIN %s-----\n%s\n%s\n%s\n-----END %[1]s-----", label, d.base64(64), d.base64(64), d.base64(40))
-}
+// password needs no escaping in a script or a URL.
+func (d dice) password() string { return d.Text(secrettest.Alnum+"!#*-_", 16+d.IntN(16)) }
 
 func encode(v any) string {
 	data, err := json.Marshal(v)

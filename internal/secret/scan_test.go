@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/secret/secrettest"
 )
 
 func TestMarksAndTypes(t *testing.T) {
@@ -57,7 +58,7 @@ func TestMarksAndTypes(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	generated := newDice(1).text(alnum, 32)
+	generated := newDice(1).Text(secrettest.Alnum, 32)
 	for _, c := range []struct{ names, value, want string }{
 		{"password master_password dbPassword DBPassword PGPASSWORD db-pass admin_pw password_2 password_wo", "hunter2", "hunter2!"},
 		{"token authToken api_key APIKey apikey client_secret secret_access_key private_key_pem_pkcs8", "made-up-value", "made-up-value!"},

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/secret/secrettest"
 )
 
 // In the tables, § stands for the secret.
@@ -37,7 +38,7 @@ var textsWithSecrets = []string{
 }
 
 func TestSecretsInText(t *testing.T) {
-	value := newDice(2).text(alnum, 24)
+	value := newDice(2).Text(secrettest.Alnum, 24)
 	for _, pattern := range textsWithSecrets {
 		text := strings.ReplaceAll(pattern, "§", value)
 		for _, form := range []string{text, b64(text), "data: " + gzipped(text), encode([]string{text})} {
@@ -68,7 +69,7 @@ func TestAwkwardPasswords(t *testing.T) {
 }
 
 func TestBasicLogin(t *testing.T) {
-	password := newDice(4).text(alnum, 24)
+	password := newDice(4).Text(secrettest.Alnum, 24)
 	header := "Authorization: Basic " + b64("ann:"+password)
 	if got := describe(secret.InText(header)); !strings.HasSuffix(got, password+"!") || strings.Count(got, "!") != 1 {
 		t.Errorf("got %q, want only the password to be certain", got)
@@ -80,7 +81,7 @@ func TestBasicLogin(t *testing.T) {
 
 func TestTokenThatStartsLikeAnAllowedExample(t *testing.T) {
 	d := newDice(5)
-	token := "hvs." + d.text("abcdefghijklmnopqrstuvwxyz", 24) + d.text(alnum, 70)
+	token := "hvs." + d.Text("abcdefghijklmnopqrstuvwxyz", 24) + d.Text(secrettest.Alnum, 70)
 	if got := describe(secret.InText(token)); got != token+"!" {
 		t.Errorf("got %q", got)
 	}
@@ -104,7 +105,7 @@ func TestHarmlessText(t *testing.T) {
 		"https://a.test:8443/users/ann@a.test",
 		"ssh://git@github.com/o/r.git",
 		"postgres://ann:${var.password}@db/app",
-		"registry.test/app@sha256:" + d.hex(64),
+		"registry.test/app@sha256:" + d.Hex(64),
 		"password = var.db_password",
 		"password = random_password.db.result",
 		"key = record['object']['key']",
@@ -115,8 +116,8 @@ func TestHarmlessText(t *testing.T) {
 		`password_policy = "excellent"`,
 		"docker login --password-stdin registry.test",
 		"ghp" + "_" + strings.Repeat("x", 36),
-		"ghp" + "_" + d.text(alnum, 20),
-		d.pem("CERTIFICATE"), d.pem("PUBLIC KEY"), b64(d.pem("CERTIFICATE")),
+		"ghp" + "_" + d.Text(secrettest.Alnum, 20),
+		d.PEM("CERTIFICATE"), d.PEM("PUBLIC KEY"), b64(d.PEM("CERTIFICATE")),
 		b64("#!/bin/sh\necho hello\n"), gzipped("#!/bin/sh\necho hello\n"),
 	} {
 		if hits := secret.InText(text); len(hits) > 0 {
@@ -131,10 +132,10 @@ func TestShapes(t *testing.T) {
 		value, kind string
 		certain     bool
 	}{
-		{d.githubToken(), "github-pat", true},
-		{d.pem("RSA PRIVATE KEY"), secret.KindPrivateKey, true},
-		{"AKIA" + d.text(uppers, 16), "aws-access-token", false},
-		{"$2a$10$" + d.text(alnum, 53), secret.KindPasswordHash, false},
+		{d.GitHubToken(), "github-pat", true},
+		{d.PEM("RSA PRIVATE KEY"), secret.KindPrivateKey, true},
+		{"AKIA" + d.Text(secrettest.Uppers, 16), "aws-access-token", false},
+		{"$2a$10$" + d.Text(secrettest.Alnum, 53), secret.KindPasswordHash, false},
 	} {
 		hits := secret.InText("before " + c.value + " after")
 		if len(hits) != 1 || hits[0].Value != c.value || hits[0].Kind != c.kind || hits[0].Certain != c.certain {

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"net/http"
 	"strings"
 
@@ -44,8 +43,8 @@ func (s *server) compare(r *http.Request) (view, error) {
 	if whole.ByID(to.ID) != to {
 		whole = h
 	}
-	other, before := whole, timeline.Before(whole, to)
-	if p.From = before; strings.TrimSpace(r.FormValue("from")) != "" {
+	other := whole
+	if p.From = timeline.Before(whole, to); strings.TrimSpace(r.FormValue("from")) != "" {
 		if other, p.From, err = s.revision(ctx, strings.TrimSpace(r.FormValue("from")), h); err != nil {
 			return view{}, err
 		}
@@ -65,12 +64,5 @@ func (s *server) compare(r *http.Request) (view, error) {
 	p.Report = diff.Compare(states[0], states[1], diff.Options{Known: known, Skip: start(r, changesPerPage), Limit: changesPerPage})
 	c := p.Report.Counts
 	p.Pager, p.Folded = newPager(r, c.Added+c.Changed+c.Replaced+c.Removed+c.Moved, changesPerPage), c.Added+c.Removed > unfolded
-	if before != nil && before.ID == cmp.Or(p.From, before).ID {
-		causes := s.Auditor.Causes(ctx, h)
-		for i := range p.Report.Changes {
-			causes.Explain(to, &p.Report.Changes[i])
-		}
-		err = causes.Err()
-	}
-	return v, err
+	return v, s.Auditor.ExplainRun(ctx, whole, p.From, to, p.Report)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tfblackbox/tfblackbox/audit"
+	"github.com/tfblackbox/tfblackbox/internal/times"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
 
@@ -107,7 +108,7 @@ func (s *server) fill(ctx context.Context, rows []*stateRow) error {
 	const day = 24 * time.Hour
 	since := time.Now().Truncate(day).Add(-(activeDays - 1) * day)
 	for _, row := range rows {
-		h, err := s.archive.HistorySince(ctx, row.Latest.State, slices.MinFunc([]time.Time{since, row.Latest.Written}, time.Time.Compare))
+		h, err := s.archive.HistorySince(ctx, row.Latest.State, times.Earliest(since, row.Latest.Written))
 		if err != nil {
 			return err
 		}
