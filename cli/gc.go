@@ -23,11 +23,12 @@ func (p gcPolicy) apply() {
 		return
 	}
 	debug.SetGCPercent(-1) // or the ballast itself would start a collection
-	ballast = make([]byte, 24<<20)
 	if p == frugal {
+		ballast = make([]byte, 8<<20)
 		debug.SetGCPercent(int(p))
 		return
 	}
+	ballast = make([]byte, 24<<20)
 	// Page faults would take a fifth of a query's time. Once collected, this is
 	// the room that the heap grows into.
 	preferHugePages(make([]byte, 2*len(ballast)))

@@ -60,7 +60,7 @@ func (c *codec) encode(d delta, base []*tfstate.Piece) ([]byte, error) {
 	if dict := zstd.WithEncoderDictRaw(dictionaryID, c.dictionary(d.models, base)); c.encoder != nil {
 		err = c.encoder.ResetWithOptions(nil, dict)
 	} else {
-		c.encoder, err = zstd.NewWriter(nil, dict, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(chunkSize), zstd.WithLowerEncoderMem(true),
+		c.encoder, err = zstd.NewWriter(nil, dict, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(chunkSize), zstd.WithLowerEncoderMem(true),
 			zstd.WithEncoderCRC(false)) // GCM checks more
 	}
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 // Bulk reads, as opposed to those that follow an event, share these limits.
 const (
 	maxReads  = 24       // requests in flight
-	readBytes = 6 << 20  // bytes read and not yet parsed, or else two states
+	readBytes = 3 << 20  // bytes read and not yet parsed, or else two states
 	soloSize  = 16 << 20 // above this, only one
 )
 

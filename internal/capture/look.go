@@ -143,7 +143,7 @@ func (v *visit) readCurrent(ctx context.Context) error {
 	exists := v.known(v.file).Exists
 	if !v.remote() && v.entry.BackupOf == "" && !exists {
 		if observed, err := v.observe(kind, c.buffer.Bytes(), stamp); observed || kind != "" {
-			if buffers.Put(c.buffer); !observed {
+			if buffers.put(c.buffer); !observed {
 				v.ignore(stamp)
 			}
 			return err

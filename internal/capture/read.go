@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -23,8 +22,6 @@ var (
 	errNotState = errors.New("it is not a state")
 	errTooLarge = errors.New("it is larger than max_state_size")
 )
-
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // content is a version that has been read and hashed, but not yet parsed.
 type content struct {
@@ -46,9 +43,9 @@ func read(open opener, sniff func(head []byte) bool, maxSize int64) (*content, e
 			return nil, err
 		}
 		defer c.object.Close()
-		c.buffer = buffers.Get().(*bytes.Buffer) //nolint:forcetypeassert // The pool holds nothing else.
+		c.buffer = buffers.get()
 		if err := c.fill(sniff, maxSize); err != nil {
-			buffers.Put(c.buffer)
+			buffers.put(c.buffer)
 			return nil, err
 		}
 		c.sum = sha256.Sum256(c.buffer.Bytes())
@@ -105,7 +102,7 @@ func (c *content) fill(sniff func([]byte) bool, maxSize int64) error {
 
 // parse turns c into a version of the state at location, and frees c's buffer.
 func (r *Recorder) parse(ctx context.Context, location backend.Location, c *content) snapshot.Version {
-	defer buffers.Put(c.buffer)
+	defer buffers.put(c.buffer)
 	return snapshot.Version{
 		Location: location, Position: snapshot.Position{Written: c.object.Modified},
 		Placed: c.object.Placed, Seen: c.seen, ID: c.object.Version,

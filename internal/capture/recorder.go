@@ -91,6 +91,7 @@ func NewRecorder(ctx context.Context, archive *snapshot.Archive, opts Options) *
 func (r *Recorder) Close() {
 	close(r.jobs)
 	r.stopped.Wait()
+	buffers.drop()
 }
 
 // Committed has a value whenever something has been stored since it last had one.

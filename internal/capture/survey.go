@@ -75,7 +75,7 @@ func surveyBackend(ctx context.Context, survey *audit.Survey, b backend.Backend,
 			switch {
 			case c != nil:
 				survey.Add(in, entry, source.Store, c.buffer.Bytes())
-				buffers.Put(c.buffer)
+				buffers.put(c.buffer)
 			// A link or a socket is no file of ours unless it is named as one or stands
 			// for a directory, but an unreadable file may be a plan.
 			case err != nil && !errors.Is(err, errNotState) && (expected || entry.Err == nil || strings.HasSuffix(entry.Name, "/") || linksOutToDir(entry.Name, source.Name)):

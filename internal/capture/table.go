@@ -99,7 +99,7 @@ func (s *Source) checkDigest(ctx context.Context, table *s3.Table, name, digest 
 		if err != nil {
 			return err
 		}
-		defer buffers.Put(c.buffer)
+		defer buffers.put(c.buffer)
 		if s3.Digest(c.buffer.Bytes()) != digest {
 			// A whole run may have come and gone since the table was read.
 			if locks, again, err := table.Items(ctx, name); err != nil || len(locks) > 0 || again[name] != digest {
