@@ -144,18 +144,19 @@ func (in *Inspector) cache(facts *Facts, name string, data []byte) ([]leak.Leak,
 }
 
 func (in *Inspector) config(facts *Facts, name string, data []byte) ([]leak.Leak, error) {
+	source := tfconfig.NewSource(filepath.Base(name), data)
 	if isVariables(name) && !namedAsBackendSettings(name) {
-		return in.variables(name, data)
+		return in.variables(name, source)
 	}
-	text, dir := tfstate.UTF8(data), filepath.Dir(name)
+	text, dir := source.Text, filepath.Dir(name)
 	if filepath.Base(name) == "terragrunt.hcl" && Unit(dir) == dir {
 		facts.Digest, facts.Seat = in.fingerprint(strings.Join(strings.Fields(string(text)), " ")), seat(dir)
 	}
-	leaks, err := leak.InConfig(filepath.Base(name), data)
-	if err != nil || facts.Kind != Config || !tfconfig.MayDeclareBackend(data) && !bytes.Contains(text, []byte("moved")) {
+	leaks, err := leak.InConfig(source)
+	if err != nil || facts.Kind != Config || !tfconfig.MayDeclareBackend(text) && !bytes.Contains(text, []byte("moved")) {
 		return leaks, err
 	}
-	file, err := tfconfig.ParseFile(filepath.Base(name), data)
+	file, err := source.File()
 	if err != nil {
 		return leaks, err
 	}

@@ -47,9 +47,9 @@ func isGuess(path string) bool {
 
 // variables reads a *.tfvars file. One is where secrets belong, unless it is
 // really for -backend-config or git tracks it.
-func (in *Inspector) variables(name string, data []byte) ([]leak.Leak, error) {
-	if placesState(name, data) {
-		return leak.InConfig(filepath.Base(name), data)
+func (in *Inspector) variables(name string, source *tfconfig.Source) ([]leak.Leak, error) {
+	if placesState(name, source) {
+		return leak.InConfig(source)
 	}
 	if in.repos == nil {
 		return nil, nil
@@ -58,7 +58,7 @@ func (in *Inspector) variables(name string, data []byte) ([]leak.Leak, error) {
 	if !tracked && untold == nil {
 		return nil, nil
 	}
-	leaks, err := leak.InVariables(filepath.Base(name), data)
+	leaks, err := leak.InVariables(source)
 	if len(leaks) > 0 && untold != nil {
 		return nil, untold
 	}
@@ -66,12 +66,12 @@ func (in *Inspector) variables(name string, data []byte) ([]leak.Leak, error) {
 }
 
 // placesState reports whether a *.tfvars file plainly holds a backend's settings.
-func placesState(name string, data []byte) bool {
+func placesState(name string, source *tfconfig.Source) bool {
 	base := strings.TrimSuffix(filepath.Base(name), ".json")
 	if base == "terraform.tfvars" || strings.HasSuffix(base, ".auto.tfvars") { // Terraform loads these as variables.
 		return false
 	}
-	b, err := tfconfig.ParseSettings(name, data)
+	b, err := source.Settings()
 	if err != nil {
 		return inSettingsDir(name) // so that it is not taken for clean
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/tfconfig"
-	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
 
 // InConfig returns the credentials that a file spells out: in its blocks'
@@ -21,30 +20,30 @@ import (
 //
 // A file is parsed only if it may hold something. If that fails, InConfig
 // returns the error together with what it found by shape.
-func InConfig(name string, text []byte) ([]Leak, error) {
+func InConfig(source *tfconfig.Source) ([]Leak, error) {
 	var c collector
-	err := c.config(site{class: Credential, inConfig: true}, name, text)
+	err := c.config(site{class: Credential, inConfig: true}, source)
 	return c.finish(), err
 }
 
 // InVariables returns the secrets in a file for -var-file.
-func InVariables(name string, text []byte) ([]Leak, error) {
+func InVariables(source *tfconfig.Source) ([]Leak, error) {
 	var c collector
-	b, err := tfconfig.ParseSettings(name, text)
+	b, err := source.Settings()
 	if err == nil {
 		c.add(site{class: Credential, place: "var", inConfig: true}.in(b), literalHits(b.Settings))
 	}
 	return c.finish(), err
 }
 
-func (c *collector) config(at site, name string, text []byte) (err error) {
-	text = tfstate.UTF8(text)
+func (c *collector) config(at site, source *tfconfig.Source) (err error) {
+	name, text := source.Name, source.Text
 	before, hits := len(c.leaks), secret.InText(string(text))
 	switch extension := filepath.Ext(strings.TrimSuffix(name, ".json")); {
 	case extension != ".tf" && extension != ".tofu":
-		err = c.settings(at, name, text)
+		err = c.settings(at, source)
 	case len(hits) > 0 || mayDeclareSecret(text) || tfconfig.IsGarbled(text):
-		err = c.blocks(at, name, text)
+		err = c.blocks(at, source)
 	}
 	c.strays(at, name, text, hits, c.leaks[before:])
 	return err
@@ -66,8 +65,8 @@ func mayDeclareSecret(text []byte) bool {
 		slices.ContainsFunc(variableStart.FindAllSubmatch(text, -1), func(m [][]byte) bool { return secret.Telling(string(m[1])) }))
 }
 
-func (c *collector) blocks(at site, name string, text []byte) error {
-	file, err := tfconfig.ParseFile(name, text)
+func (c *collector) blocks(at site, source *tfconfig.Source) error {
+	file, err := source.File()
 	if err != nil {
 		return err
 	}
@@ -154,8 +153,8 @@ var terragruntBlocks = []string{"remote_state", "generate", "include", "terrafor
 
 // settings reads Terragrunt's files and those for -backend-config, which are
 // few and short.
-func (c *collector) settings(at site, name string, text []byte) error {
-	b, err := tfconfig.ParseSettings(name, text)
+func (c *collector) settings(at site, source *tfconfig.Source) error {
+	b, err := source.Settings()
 	if err != nil {
 		return err
 	}
@@ -167,7 +166,7 @@ func (c *collector) settings(at site, name string, text []byte) error {
 	for _, block := range []string{"inputs", "locals"} {
 		c.add(at.in(b), under(secret.InValue("", b.Settings.Get(block)), block))
 	}
-	return c.blocks(at, name, text)
+	return c.blocks(at, source)
 }
 
 // strays adds the tokens and keys that stand outside the settings that were

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tfblackbox/tfblackbox/internal/leak"
+	"github.com/tfblackbox/tfblackbox/internal/tfconfig"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate/statetest"
 )
@@ -53,7 +54,7 @@ func TestUTF16WithoutAMarkIsNotClean(t *testing.T) {
 		text, err := unicode.UTF16(order, unicode.IgnoreBOM).NewEncoder().Bytes([]byte(configuration))
 		check(t, err)
 		for _, name := range []string{"main.tf", "main.tf.json", "backend.hcl"} {
-			if _, err := leak.InConfig(name, text); err == nil || !strings.Contains(err.Error(), "UTF-16") {
+			if _, err := leak.InConfig(tfconfig.NewSource(name, text)); err == nil || !strings.Contains(err.Error(), "UTF-16") {
 				t.Errorf("%s: got %v, want the cause", name, err)
 			}
 		}
@@ -144,7 +145,7 @@ func TestOneKeyIsOneValueHoweverItIsWritten(t *testing.T) {
 
 func TestBrokenConfigurationGivesAnErrorAndItsTokens(t *testing.T) {
 	token := newDice(4).GitHubToken()
-	leaks, err := leak.InConfig("main.tf", []byte("provider \"github\" {\n  token = \""+token+"\"\n"))
+	leaks, err := leak.InConfig(tfconfig.NewSource("main.tf", []byte("provider \"github\" {\n  token = \""+token+"\"\n")))
 	if err == nil || strings.Contains(err.Error(), token) {
 		t.Errorf("got the error %v, want one that quotes nothing", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tfblackbox/tfblackbox/internal/leak"
+	"github.com/tfblackbox/tfblackbox/internal/tfconfig"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
 
@@ -53,7 +54,7 @@ var settings = map[string]setting{
 		return inConfig(t, "main.tf", text), "acme_app.a.web." + s.name
 	},
 	"file of variables": func(t *testing.T, s sample) ([]leak.Leak, string) {
-		leaks, err := leak.InVariables("prod.tfvars", []byte(s.name+" = "+tfstate.Quote(s.value)+"\n"))
+		leaks, err := leak.InVariables(tfconfig.NewSource("prod.tfvars", []byte(s.name+" = "+tfstate.Quote(s.value)+"\n")))
 		check(t, err)
 		return leaks, "var." + s.name
 	},

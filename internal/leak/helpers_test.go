@@ -41,7 +41,7 @@ func inPlan(t *testing.T, data []byte) []leak.Leak {
 
 func inConfig(t *testing.T, name, text string) []leak.Leak {
 	t.Helper()
-	leaks, err := leak.InConfig(name, []byte(text))
+	leaks, err := leak.InConfig(tfconfig.NewSource(name, []byte(text)))
 	check(t, err)
 	return leaks
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/tfconfig"
 	"github.com/tfblackbox/tfblackbox/internal/tfplan"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
@@ -53,7 +54,7 @@ func (c *collector) planFile(f tfplan.File) {
 	if f.Name == planManifest {
 		err = c.modules(at, f.Text)
 	} else {
-		err = c.config(at, f.Name, f.Text)
+		err = c.config(at, tfconfig.NewSource(f.Name, f.Text))
 	}
 	if err != nil {
 		c.add(at, secret.Hits{{Kind: secret.KindUnscanned}})

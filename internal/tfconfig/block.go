@@ -66,10 +66,10 @@ func (s settings) set(object map[string]any, prefix, name string, at hcl.Range, 
 }
 
 func (s settings) body(prefix string, body hcl.Body) map[string]any {
-	object := map[string]any{}
 	// In JSON every member counts as an argument. The native syntax complains of
 	// nested blocks, but returns the arguments all the same.
 	arguments, _ := body.JustAttributes()
+	object := make(map[string]any, len(arguments))
 	for name, a := range arguments {
 		s.set(object, prefix, name, a.NameRange, a.Expr)
 	}

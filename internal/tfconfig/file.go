@@ -67,27 +67,6 @@ func IsGarbled(text []byte) bool {
 	return bytes.IndexByte(text[:min(len(text), head)], 0) >= 0
 }
 
-// ParseFile reads a configuration file, in JSON if its name says so. A name that
-// ends in .hcl or .hcl.json is taken for Terragrunt's. Errors give the name and
-// a line, and quote none of the text.
-func ParseFile(name string, text []byte) (*File, error) {
-	p := parser{name: name, text: tfstate.UTF8(text), firstLine: 1}
-	if strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".hcl") {
-		return p.result(p.terragrunt(p.parse()))
-	}
-	return p.result(p.file(p.parse()))
-}
-
-// ParseSettings reads a file for -backend-config. The Block has no Type.
-func ParseSettings(name string, text []byte) (*Block, error) {
-	p := parser{name: name, text: tfstate.UTF8(text), firstLine: 1}
-	block := p.block("", 1, p.parse())
-	if p.err != nil {
-		return nil, p.err
-	}
-	return &block, nil
-}
-
 var (
 	fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 		{Type: "terraform"},

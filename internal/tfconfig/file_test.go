@@ -55,7 +55,7 @@ const inJSON = `{
 
 func parse(t *testing.T, name, text string) *tfconfig.File {
 	t.Helper()
-	f, err := tfconfig.ParseFile(name, []byte(text))
+	f, err := tfconfig.NewSource(name, []byte(text)).File()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -147,7 +147,7 @@ generate "readme" { contents = "not { HCL" }
 }
 
 func TestParseSettings(t *testing.T) {
-	b, err := tfconfig.ParseSettings("prod.s3.tfbackend", []byte("# prod\nbucket = \"b\"\n"))
+	b, err := tfconfig.NewSource("prod.s3.tfbackend", []byte("# prod\nbucket = \"b\"\n")).Settings()
 	if err != nil || b.Settings.Raw != `{"bucket":"b"}` || b.Lines["bucket"] != 2 {
 		t.Errorf("got %+v, %v", b, err)
 	}
@@ -188,7 +188,7 @@ func TestBadFilesAreRefusedWithoutBeingQuoted(t *testing.T) {
 		{"a.tf", "a = <<E\n" + strings.Repeat("a\n", 30_000) + "E\n", "strings are over the limit"},
 		{"a.tf", `a = "` + strings.Repeat("$", 30_000) + `"`, "strings are over the limit"},
 	} {
-		_, err := tfconfig.ParseFile(c.name, []byte(c.text))
+		_, err := tfconfig.NewSource(c.name, []byte(c.text)).File()
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.40q: got %v, want %q", c.text, err, c.want)
 		}

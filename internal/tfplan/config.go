@@ -83,7 +83,7 @@ func (p *Plan) Config() (*Config, error) {
 		if key != "" {
 			module = "module." + strings.ReplaceAll(key, ".", ".module.") + "."
 		}
-		file, err := tfconfig.ParseFile(name, f.Text)
+		file, err := tfconfig.NewSource(name, f.Text).File()
 		if err != nil {
 			return nil, err
 		}
@@ -154,7 +154,7 @@ func (p *Plan) SensitiveVariables() map[string]bool {
 		if key, ok := f.Module(); !ok || key != "" {
 			continue
 		}
-		file, err := tfconfig.ParseFile(f.Name, f.Text)
+		file, err := tfconfig.NewSource(f.Name, f.Text).File()
 		if err != nil {
 			continue
 		}
