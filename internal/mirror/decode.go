@@ -21,13 +21,20 @@ import (
 const (
 	maxRecords    = 4 * 4096
 	maxRecordSize = 64 << 20
-	maxRecordText = 1 << 30 // of all records together
+	maxRecordText = 1 << 30  // of all records together
+	maxEventText  = 64 << 20 // of all events, which the journal keeps as they are, for good
+	// maxAtOnce is for events, or observations, of one place at one instant. The
+	// archive can tell those apart only by comparing each with all the others.
+	maxAtOnce = 64
 )
 
 // A refusal is a pack that may be sound, but that this reader will not take.
 type refusal struct{ error }
 
-var errMalformed = errors.New("its content is malformed")
+var (
+	errMalformed = errors.New("its content is malformed")
+	errRecords   = refusal{errors.New("it has more or longer records than a pack may")}
+)
 
 // decoder reads a pack's clear text.
 type decoder struct {
@@ -37,9 +44,16 @@ type decoder struct {
 	in           *bufio.Reader
 	maxSize      int64 // of one snapshot
 
-	records, text, edits, content int64 // what is left of each limit
+	records, text, eventText, edits, content int64 // what is left of each limit
+	atOnce                                   map[occasion]int
 
 	line, base, next bytes.Buffer
+}
+
+// occasion is what the archive looks an event or an observation up by.
+type occasion struct {
+	store, name, kind string
+	at                int64
 }
 
 func newDecoder(r io.Reader, maxSize int64) (*decoder, error) {
@@ -59,7 +73,8 @@ func newDecoder(r io.Reader, maxSize int64) (*decoder, error) {
 	}
 	d := &decoder{
 		decompressor: decompressor, in: bufio.NewReader(decompressor), maxSize: maxSize,
-		records: maxRecords, text: maxRecordText, content: quota.Bytes + maxSize,
+		records: maxRecords, text: maxRecordText, eventText: maxEventText, content: quota.Bytes + maxSize,
+		atOnce: map[occasion]int{},
 	}
 	d.edits = d.content / 16
 	if more, err := d.json(&d.header); err != nil || !more || !d.header.valid() {
@@ -86,11 +101,25 @@ func (d *decoder) record() (r record, content []byte, err error) {
 		return r, nil, err
 	case !r.valid():
 		return r, nil, errMalformed
+	case r.Event != nil:
+		if d.eventText -= int64(d.line.Len()); d.eventText < 0 {
+			return r, nil, errRecords
+		}
+		return r, nil, d.count(occasion{"", r.Event.State, string(r.Event.Action), r.Event.At.UnixNano()})
+	case r.Observation != nil:
+		return r, nil, d.count(occasion{r.Store, r.Name, string(r.Observation.Aspect), r.Observation.Since.UnixNano()})
 	case r.Snapshot == nil || r.Snapshot.Deleted:
 		return r, nil, nil
 	}
 	err = d.readContent(r.Snapshot)
 	return r, d.base.Bytes(), err
+}
+
+func (d *decoder) count(o occasion) error {
+	if d.atOnce[o]++; d.atOnce[o] > maxAtOnce {
+		return refusal{fmt.Errorf("it has more than %d records of one place at one instant", maxAtOnce)}
+	}
+	return nil
 }
 
 func (d *decoder) json(into any) (more bool, err error) {
@@ -99,11 +128,11 @@ func (d *decoder) json(into any) (more bool, err error) {
 		return false, err
 	}
 	if d.records, d.text = d.records-1, d.text-size; d.records < 0 || d.text < 0 || size > maxRecordSize {
-		return false, refusal{errors.New("it has more or longer records than a pack may")}
+		return false, errRecords
 	}
 	d.line.Reset()
-	if _, err := io.CopyN(&d.line, d.in, size); err != nil {
-		return false, cutShort(err)
+	if err := d.copy(&d.line, size); err != nil {
+		return false, err
 	}
 	if json.Unmarshal(d.line.Bytes(), into) != nil { // Its error could quote the pack.
 		return false, errMalformed
@@ -139,8 +168,7 @@ func (d *decoder) edit(room int64) error {
 	case length == 0 || length > room || d.edits < 0:
 		return errMalformed
 	case op&1 == 0:
-		_, err := io.CopyN(&d.next, d.in, length)
-		return cutShort(err)
+		return d.copy(&d.next, length)
 	}
 	offset, err := d.number()
 	if err != nil {
@@ -149,6 +177,20 @@ func (d *decoder) edit(room int64) error {
 		return errMalformed
 	}
 	d.next.Write(d.base.Bytes()[offset : offset+length])
+	return nil
+}
+
+// copy is io.CopyN, without its cost for each of millions of short texts.
+func (d *decoder) copy(to *bytes.Buffer, length int64) error {
+	for length > 0 {
+		text, err := d.in.Peek(int(min(length, int64(d.in.Size()))))
+		if err != nil {
+			return cutShort(err)
+		}
+		to.Write(text)
+		n, _ := d.in.Discard(len(text)) // It is buffered.
+		length -= int64(n)
+	}
 	return nil
 }
 

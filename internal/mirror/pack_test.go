@@ -96,8 +96,23 @@ func TestDecoderRefuses(t *testing.T) {
 		"match its SHA":  encode(func(e *encoder) { claim(e, 1, 1<<1, 'x') }),
 		"unexpected EOF": encode(func(e *encoder) { claim(e, 9, 9<<1) }),
 		"more or longer r": encode(func(e *encoder) {
-			for range maxRecords {
-				e.event(snapshot.Event{Action: snapshot.Export})
+			for i := range maxRecords {
+				e.event(snapshot.Event{Action: snapshot.Export, At: epoch.Add(time.Duration(i))})
+			}
+		}),
+		"records than a pack": encode(func(e *encoder) {
+			for range 2 {
+				e.event(snapshot.Event{Action: snapshot.Export, Detail: strings.Repeat("x", maxEventText/2)})
+			}
+		}),
+		"at one instant": encode(func(e *encoder) {
+			for i := range maxAtOnce + 1 {
+				e.event(snapshot.Event{Action: snapshot.Export, At: epoch, Detail: fmt.Sprint(i)})
+			}
+		}),
+		"of one place": encode(func(e *encoder) {
+			for i := range maxAtOnce + 1 {
+				e.observation(snapshot.Observation{Location: prod, Since: epoch, Facts: fmt.Append(nil, i)})
 			}
 		}),
 	} {
