@@ -75,6 +75,7 @@ func (a *app) snapshot(ctx context.Context, as string, args []string) error {
 	recorder.Close()
 	progress.Stop()
 	if recorded > 1 {
+		a.archive.Shed()
 		releaseMemory()
 	}
 	if ctx.Err() == nil {

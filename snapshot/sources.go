@@ -104,19 +104,17 @@ func (a *Archive) Known(ctx context.Context, store string) (map[string]Known, er
 		var name string
 		var k Known
 		err := rows.Scan(&name, &k.Stamp, &k.IsState, &k.Exists, &k.Locked, &k.Observed)
-		known[name] = k
+		was := known[name]
+		known[name] = Known{was.Stamp + k.Stamp, was.IsState || k.IsState, was.Exists || k.Exists, was.Locked || k.Locked, was.Observed || k.Observed}
 		return err
 	}, `
-		SELECT name, coalesce(stamp, ''), t.id IS NOT NULL,
+		SELECT name, '', 1,
 			coalesce((SELECT format != 'deleted' AND via NOT IN ('import', 'backup') FROM snapshots s WHERE state = t.id AND origin = ''`+newestFirst+` LIMIT 1), 0),
-			EXISTS (SELECT 1 FROM locks WHERE state = t.id AND origin = '' AND status != 'released' AND kind != 'dynamodb'),
-			observed IS NOT NULL
-		FROM (
-			SELECT id, name FROM states WHERE store = ?1 AND (
-				EXISTS (SELECT 1 FROM snapshots WHERE state = states.id AND origin = '') OR EXISTS (SELECT 1 FROM locks WHERE state = states.id AND origin = ''))
-		) t
-		FULL JOIN (SELECT name, stamp FROM stamps WHERE store = ?1) USING (name)
-		FULL JOIN (SELECT DISTINCT name, 1 AS observed FROM observations WHERE store = ?1 AND until = 0 AND origin = '') USING (name)`,
+			EXISTS (SELECT 1 FROM locks WHERE state = t.id AND origin = '' AND status != 'released' AND kind != 'dynamodb'), 0
+		FROM states t WHERE store = ?1 AND (
+			EXISTS (SELECT 1 FROM snapshots WHERE state = t.id AND origin = '') OR EXISTS (SELECT 1 FROM locks WHERE state = t.id AND origin = ''))
+		UNION ALL SELECT name, stamp, 0, 0, 0, 0 FROM stamps WHERE store = ?1
+		UNION ALL SELECT name, '', 0, 0, 0, 1 FROM observations WHERE store = ?1 AND until = 0 AND origin = ''`, // A FULL JOIN would be quadratic.
 		store)
 	return known, err
 }

@@ -49,6 +49,15 @@ func (a *Archive) Parse(ctx context.Context, location backend.Location, data []b
 	return doc
 }
 
+// Shed drops what is kept to make the next version quick to store. No write may
+// be under way.
+func (a *Archive) Shed() {
+	a.tips.mu.Lock()
+	defer a.tips.mu.Unlock()
+	a.codec, a.tips.entries, a.tips.size = codec{}, nil, 0
+	a.tips.recent.Init()
+}
+
 func (t *tips) stored(location backend.Location, st storage, doc *tfstate.Document) {
 	t.use(location, func(e *tipEntry) {
 		if e.seq, e.sha256, e.doc = st.seq, st.sha256, doc; e.parsed == nil {

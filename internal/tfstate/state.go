@@ -212,6 +212,12 @@ type Object struct {
 	Dependencies  gjson.Result
 }
 
+// Copy is Object for one that is kept. Pieces share the memory that they were
+// decoded into, so any one of them would keep a megabyte alive.
+func (r Resource) Copy(p *Piece) *Object {
+	return Resource{Opening: r.Opening.clone(), Closing: r.Closing.clone()}.Object(p.clone())
+}
+
 // Object parses one of the resource's instances.
 func (r Resource) Object(p *Piece) *Object {
 	h := r.Header()

@@ -159,7 +159,7 @@ func (s *search) candidates(resources []tfstate.Resource) (list []holder) {
 		named := strings.Contains(address, start) || strings.Contains(s.text, "]") && !strings.Contains(s.text, "[")
 		for _, p := range r.Instances {
 			if named || s.mayBeIn(p.Text()) {
-				o := r.Object(p)
+				o := r.Copy(p) // It outlasts its version.
 				list = append(list, holder{address: o.Address.String(), object: o})
 			}
 		}
