@@ -81,8 +81,6 @@ type Viewer struct {
 	// States repeat the same names and values without end.
 	hidden map[string]bool
 	names  map[string]string
-
-	found []Attribute // compare's, kept for its capacity
 }
 
 // NewViewer returns a Viewer that hides what mask knows, and whatever is secret
@@ -116,7 +114,7 @@ func (v *Viewer) Attributes(before, after *tfstate.Object) []Attribute {
 			}
 		}
 	}
-	return append(bookkeeping(before, after), v.compare(p, loose && before != nil && after != nil, secrets)...)
+	return v.compare(bookkeeping(before, after), p, loose && before != nil && after != nil, secrets)
 }
 
 // Output is Attributes for the entries of an output, either of which may be absent.
@@ -125,7 +123,7 @@ func (v *Viewer) Output(name string, before, after gjson.Result) []Attribute {
 	if v.mask != nil {
 		secrets = [2]secret.Hits{secret.InOutput(name, before), secret.InOutput(name, after)}
 	}
-	attributes := slices.Clone(v.compare(pair{before: before.Get("value"), after: after.Get("value")}, false, secrets))
+	attributes := v.compare(nil, pair{before: before.Get("value"), after: after.Get("value")}, false, secrets)
 	for i := range attributes {
 		if path := attributes[i].Path; path == "" || path[0] == '[' {
 			attributes[i].Path = "value" + path
@@ -169,9 +167,8 @@ func boolValue(b bool) Value { return Value(strconv.FormatBool(b)) }
 // value at a longer path is one attribute, and is masked.
 const maxPathLength = 2 << 10
 
-// compare returns a list that lasts until the next call.
-func (v *Viewer) compare(root pair, loose bool, secrets [2]secret.Hits) []Attribute {
-	v.found = v.found[:0]
+// compare appends the differences within root.
+func (v *Viewer) compare(list []Attribute, root pair, loose bool, secrets [2]secret.Hits) []Attribute {
 	add := func(p pair, sensitive bool) {
 		value := func(side gjson.Result) Value {
 			switch {
@@ -183,7 +180,10 @@ func (v *Viewer) compare(root pair, loose bool, secrets [2]secret.Hits) []Attrib
 				return Value(side.Raw)
 			}
 		}
-		v.found = append(v.found, Attribute{Path: v.path(p.path), Before: value(p.before), After: value(p.after), Sensitive: sensitive, place: place(p.path)})
+		if len(list) == cap(list) {
+			list = slices.Grow(list, len(list)+4) // append would copy a long one five times over
+		}
+		list = append(list, Attribute{Path: v.path(p.path), Before: value(p.before), After: value(p.after), Sensitive: sensitive, place: place(p.path)})
 	}
 	walker{
 		loose: loose,
@@ -207,7 +207,7 @@ func (v *Viewer) compare(root pair, loose bool, secrets [2]secret.Hits) []Attrib
 		},
 		differs: func(p pair) { add(p, v.hides(p.before) || v.hides(p.after)) },
 	}.walk(root)
-	return v.found
+	return list
 }
 
 func (v *Viewer) hides(leaf gjson.Result) bool {

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,14 +70,14 @@ func canonical(v gjson.Result, r rules) string {
 		slices.Sort(members)
 		return "{" + strings.Join(members, ",") + "}"
 	case v.IsArray():
-		elements := canonicalElements(v.Array(), r)
-		if r.policy && len(elements) == 1 {
-			return elements[0]
+		texts := canonicalElements(elements(v), r)
+		if r.policy && len(texts) == 1 {
+			return texts[0]
 		}
 		if r.unordered() {
-			slices.Sort(elements)
+			slices.Sort(texts)
 		}
-		return "[" + strings.Join(elements, ",") + "]"
+		return "[" + strings.Join(texts, ",") + "]"
 	case v.Type == gjson.String:
 		return counted(v.Str)
 	case r.loose:
@@ -91,19 +92,19 @@ func canonical(v gjson.Result, r rules) string {
 // counted is as unambiguous as quoting, and much faster.
 func counted(s string) string { return strconv.Itoa(len(s)) + `"` + s }
 
-func canonicalElements(values []gjson.Result, r rules) []string {
+func canonicalElements(values []string, r rules) []string {
 	texts := make([]string, len(values))
 	for i, v := range values {
-		texts[i] = canonical(v, r)
+		texts[i] = canonical(gjson.Parse(v), r)
 	}
 	return texts
 }
 
 // canonicalNumber works on the digits, so that no size or precision is lost.
 func canonicalNumber(raw string) string {
-	mantissa, exponent, scientific := strings.Cut(strings.ToLower(raw), "e")
-	power, err := strconv.ParseInt(exponent, 10, 32)
-	if scientific && err != nil {
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(raw), "e")
+	power, err := strconv.ParseInt(cmp.Or(exponent, "0"), 10, 32)
+	if err != nil {
 		return raw
 	}
 	mantissa, negative := strings.CutPrefix(mantissa, "-")

@@ -4,6 +4,7 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -88,7 +89,9 @@ func candidates(before, after *tfstate.State, wanted func(tfstate.ResourceAddres
 	changes = slices.DeleteFunc(changes, func(c Change) bool {
 		return !wanted(c.Object().Address.ResourceAddress) && (c.Action != Moved || !wanted(c.Before.Address.ResourceAddress))
 	})
-	slices.SortStableFunc(changes, func(a, b Change) int { return a.Object().Address.Compare(b.Object().Address) })
+	slices.SortFunc(changes, func(a, b Change) int {
+		return cmp.Or(a.Object().Address.Compare(b.Object().Address), cmp.Compare(a.Action, b.Action))
+	})
 	return changes
 }
 

@@ -49,8 +49,25 @@ func inside(object gjson.Result) string {
 	return object.Raw[1:]
 }
 
-// cutMember cuts the inside of an object after the "," or "}" that ends its first
-// member. Unlike gjson, it does not decode the strings that it passes.
+// elements returns the raw elements of a list. Any other value but null counts as
+// a list of itself.
+func elements(list gjson.Result) (raw []string) {
+	switch {
+	case list.Type == gjson.Null:
+		return nil
+	case !list.IsArray():
+		return []string{list.Raw}
+	}
+	for text, rest := cutMember(list.Raw[1:]); text != ""; text, rest = cutMember(rest) {
+		if element := trimSeparator(text); element != "" {
+			raw = append(raw, element)
+		}
+	}
+	return raw
+}
+
+// cutMember cuts the inside of an object or a list after the comma or bracket that
+// ends its first member. Unlike gjson, it does not decode the strings that it passes.
 func cutMember(members string) (first, rest string) {
 	depth := 0
 	for i := 0; i < len(members); i++ {
@@ -76,9 +93,11 @@ func cutMember(members string) (first, rest string) {
 	return members, ""
 }
 
+func trimSeparator(text string) string { return strings.TrimSpace(text[:max(len(text)-1, 0)]) }
+
 // splitMember returns the name and the raw value in what cutMember cut off.
 func splitMember(text string) (name, value string) {
-	text = strings.TrimSpace(text[:max(len(text)-1, 0)])
+	text = trimSeparator(text)
 	parsed := gjson.Parse(text)
 	_, value, _ = strings.Cut(text[len(parsed.Raw):], ":")
 	return parsed.Str, strings.TrimSpace(value)

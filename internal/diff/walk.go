@@ -88,13 +88,13 @@ func (w walker) walkObjects(p pair) {
 // walkLists sets aside the elements that both sides have, so that an insertion
 // does not show as a change to everything after it, and pairs up the rest.
 func (w walker) walkLists(p pair) {
-	old, next := p.before.Array(), p.after.Array()
+	old, next := elements(p.before), elements(p.after)
 	same := 0
-	for same < min(len(old), len(next)) && old[same].Raw == next[same].Raw {
+	for same < min(len(old), len(next)) && old[same] == next[same] {
 		same++
 	}
 	old, next = old[same:], next[same:]
-	for len(old) > 0 && len(next) > 0 && old[len(old)-1].Raw == next[len(next)-1].Raw {
+	for len(old) > 0 && len(next) > 0 && old[len(old)-1] == next[len(next)-1] {
 		old, next = old[:len(old)-1], next[:len(next)-1]
 	}
 	gone, come := unmatched(old, next, p.rules)
@@ -102,11 +102,11 @@ func (w walker) walkLists(p pair) {
 		var before, after gjson.Result
 		s := step{index: true}
 		if n < len(gone) {
-			before, s.before = old[gone[n]], strconv.Itoa(same+gone[n])
+			before, s.before = gjson.Parse(old[gone[n]]), strconv.Itoa(same+gone[n])
 			s.after = s.before
 		}
 		if n < len(come) {
-			if after, s.after = next[come[n]], strconv.Itoa(same+come[n]); s.before == "" {
+			if after, s.after = gjson.Parse(next[come[n]]), strconv.Itoa(same+come[n]); s.before == "" {
 				s.before = s.after
 			}
 		}
@@ -117,7 +117,7 @@ func (w walker) walkLists(p pair) {
 // unmatched returns the positions of the elements that only one side has.
 // Without a schema a list cannot be told from a set, so if the others changed
 // places, and order may matter, it returns every position.
-func unmatched(old, next []gjson.Result, r rules) (gone, come []int) {
+func unmatched(old, next []string, r rules) (gone, come []int) {
 	if len(old) == 0 || len(next) == 0 || len(old)+len(next) == 2 {
 		return positions(old), positions(next)
 	}
@@ -143,7 +143,7 @@ func unmatched(old, next []gjson.Result, r rules) (gone, come []int) {
 	return gone, come
 }
 
-func positions(list []gjson.Result) []int {
+func positions(list []string) []int {
 	all := make([]int, len(list))
 	for i := range all {
 		all[i] = i
