@@ -32,7 +32,7 @@ func (a *Archive) Dossier(ctx context.Context, s State) (Dossier, error) {
 	return *d, nil
 }
 
-func sieveBinding(s State) message { return message{}.text("sieve", s.Store, s.Name) }
+func sieveBinding(s State) message { return message{}.text("sieve of grams", s.Store, s.Name) }
 
 // openSieve returns nil for none, or a damaged one.
 func (a *Archive) openSieve(sealed []byte, s State) []byte {

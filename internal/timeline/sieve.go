@@ -15,10 +15,10 @@ const (
 	gramSize = 6 // bytes that are hashed together
 	// Only a gram whose hash is one in this many is entered. Which those are
 	// depends on the gram alone, so a query picks the same ones.
-	gramShare = 4
+	gramShare = 2
 
-	bytesPerSieveByte  = 64 // of a state's first version
-	minSieve, maxSieve = 1 << 10, 16 << 10
+	bytesPerSieveByte  = 32 // of a state's first version
+	minSieve, maxSieve = 1 << 10, 32 << 10
 )
 
 // newSieve returns nil for a state that would fill the largest.
