@@ -20,19 +20,7 @@ func FuzzDelta(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before, after []byte) {
 		base := tfstate.Parse(before, nil)
 		doc := tfstate.Parse(after, base)
-		var pieces []*tfstate.Piece
-		for _, d := range plan(doc, base) {
-			chunk, err := c.encode(d, base.Pieces())
-			if err != nil {
-				t.Fatal(err)
-			}
-			steps, err := c.decode(chunk, base.Pieces())
-			if err != nil {
-				t.Fatal(err)
-			}
-			pieces = apply(pieces, steps, base.Pieces())
-		}
-		if !slices.EqualFunc(pieces, doc.Pieces(), (*tfstate.Piece).Equal) {
+		if !slices.EqualFunc(roundTrip(t, c, doc, base), doc.Pieces(), (*tfstate.Piece).Equal) {
 			t.Error("the pieces changed")
 		}
 		var edited []byte

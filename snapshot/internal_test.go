@@ -51,22 +51,27 @@ var anyState = rapid.Custom(func(t *rapid.T) []byte {
 	return data
 })
 
+// roundTrip encodes doc against base, and returns what that decodes to.
+func roundTrip(t rapid.TB, c *codec, doc, base *tfstate.Document) (pieces []*tfstate.Piece) {
+	for _, d := range plan(doc, base) {
+		chunk, err := c.encode(d, base.Pieces())
+		if err != nil {
+			t.Fatal(err)
+		}
+		steps, err := c.decode(chunk, base.Pieces())
+		if err != nil {
+			t.Fatal(err)
+		}
+		pieces = apply(pieces, steps, base.Pieces())
+	}
+	return pieces
+}
+
 func TestDeltaRoundTrip(t *testing.T) {
 	c := new(codec)
 	rapid.Check(t, func(t *rapid.T) {
 		base, data := tfstate.Parse(anyState.Draw(t, "base"), nil), anyState.Draw(t, "next")
-		var pieces []*tfstate.Piece
-		for _, d := range plan(tfstate.Parse(data, nil), base) {
-			chunk, err := c.encode(d, base.Pieces())
-			if err != nil {
-				t.Fatal(err)
-			}
-			steps, err := c.decode(chunk, base.Pieces())
-			if err != nil {
-				t.Fatal(err)
-			}
-			pieces = apply(pieces, steps, base.Pieces())
-		}
+		pieces := roundTrip(t, c, tfstate.Parse(data, nil), base)
 		if !bytes.Equal(tfstate.Assemble(pieces).Bytes(), data) {
 			t.Fatal("the bytes changed")
 		}
