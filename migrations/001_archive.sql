@@ -115,7 +115,7 @@ CREATE TABLE observations (
 ) STRICT;
 
 CREATE INDEX observation_editions ON observations (edition);
-CREATE INDEX observations_of ON observations (name);
+CREATE INDEX observations_of ON observations (name, since);
 CREATE INDEX observations_in ON observations (dir);
 CREATE INDEX observations_on ON observations (topic) WHERE topic != '';
 

@@ -134,7 +134,7 @@ func (a *Archive) Relatives(ctx context.Context, s State) ([]Relative, error) {
 			SELECT b.state, count(*) AS shared, sum(a.held > 0 AND b.held > 0) AS doubled
 			FROM objects a CROSS JOIN objects b USING (key)
 			WHERE a.state = ?1 AND (b.state != ?1 OR a.held > 1)
-				AND (SELECT count(*) FROM (SELECT 1 FROM objects WHERE key = b.key LIMIT ?2 + 1)) <= ?2
+				AND (SELECT count(*) FROM (SELECT 1 FROM objects WHERE key = a.key LIMIT ?2 + 1)) <= ?2
 			GROUP BY b.state
 		) ON id = state ORDER BY name, store`, s.id, MaxHolders)
 }
