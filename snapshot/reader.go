@@ -207,3 +207,7 @@ func (r *Reader) advance(link link, pieces []*tfstate.Piece) ([]*tfstate.Piece, 
 	}
 	return pieces, nil
 }
+
+// Weight estimates the memory that a snapshot's document takes beside that of
+// the one before it.
+func (s *Snapshot) Weight() int64 { return s.novel + 24*int64(s.Instances) }

@@ -35,7 +35,7 @@ type Match struct {
 // the given states. It looks only at what may be shown, so it cannot be used to
 // guess at a secret.
 func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text string) ([]Match, error) {
-	s := &search{Timeline: t, text: text, clues: plainRuns(text)}
+	s := &search{Timeline: t, text: text, clues: cluesTo(text)}
 	states, err := t.archive.Sift(ctx, states, func(held []byte) bool { return s.hasClues(sieve(held).mayHold) })
 	if err != nil {
 		return nil, err
@@ -76,16 +76,30 @@ type search struct {
 	*Timeline
 
 	text  string
-	clues []string // its plainRuns
+	clues []string // see cluesTo
 
 	maskMu sync.Mutex
 	mask   secret.Mask
 	viewer *diff.Viewer
 }
 
-// plainRuns returns the parts of text that no JSON encoder would escape.
-func plainRuns(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\/<>&'`, r) })
+// cluesTo returns the parts of text that no JSON encoder would escape. Before
+// each comes its tail from its rarest byte on, which is far quicker to look for.
+func cluesTo(text string) (clues []string) {
+	const (
+		rareFirst = "+wk.yv98765432bh10g-fu:pmdlc_isrnoate " // in states; any other is rarer
+		minTail   = 4
+	)
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\/<>&'`, r) }) {
+		rarest := 0
+		for i := 1; i+minTail <= len(run); i++ {
+			if strings.IndexByte(rareFirst, run[i]) < strings.IndexByte(rareFirst, run[rarest]) {
+				rarest = i
+			}
+		}
+		clues = append(clues, run[rarest:], run)
+	}
+	return slices.Compact(clues)
 }
 
 // hasClues reports whether something has them all. The longest alone can be a

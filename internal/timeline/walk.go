@@ -41,8 +41,32 @@ func (t *Timeline) forward(ctx context.Context, snapshots []*snapshot.Snapshot) 
 	}
 }
 
-// sharedBytes bounds the sum of the sizes of the states that are decoded at once.
+// sharedBytes bounds what is decoded beyond need, so as to use more cores.
 const sharedBytes = 32 << 20
+
+// ahead is forward, with the decoding on another core.
+func (t *Timeline) ahead(ctx context.Context, snapshots []*snapshot.Snapshot) iter.Seq[version] {
+	var weight int64
+	for _, s := range snapshots {
+		weight += s.Weight()
+	}
+	return func(yield func(version) bool) {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		decoded := make(chan version, int64(len(snapshots))*sharedBytes/max(2*weight, sharedBytes))
+		go func() {
+			defer close(decoded)
+			for v := range t.forward(ctx, snapshots) {
+				decoded <- v
+			}
+		}()
+		for v := range decoded {
+			if ctx.Err() == nil && !yield(v) {
+				stop()
+			}
+		}
+	}
+}
 
 // compare gives each readable version, and the one before it, to a function that
 // may be called concurrently. Before the first comes Nothing, with no snapshot.
@@ -67,11 +91,15 @@ func compare[T any](ctx context.Context, t *Timeline, snapshots []*snapshot.Snap
 	for stretches := range slices.Chunk(snapshot.Stretches(snapshots), max(1, min(runtime.GOMAXPROCS(0), int(sharedBytes/(largest+1))))) {
 		parts := make([]part, len(stretches))
 		parts[0].last = whole.last
+		walk := t.forward
+		if len(stretches) == 1 && len(stretches[0]) > 1 {
+			walk = t.ahead
+		}
 		var walking sync.WaitGroup
 		for i, stretch := range stretches {
 			walking.Go(func() {
 				p := &parts[i]
-				for v := range t.forward(ctx, stretch) {
+				for v := range walk(ctx, stretch) {
 					if p.last.state == nil {
 						p.first = v
 					} else {
