@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"time"
@@ -20,12 +21,15 @@ const (
 )
 
 // bucketCopy compares the first copy of a versioned bucket with the least that
-// any copy must do: list the versions and download them.
-func bucketCopy(delay time.Duration) measurement {
-	return func(ctx context.Context, f *fixture) (comparison, error) { return copyBucket(ctx, f, delay) }
+// any copy must do: list the versions and download them into a sink.
+func bucketCopy(delay time.Duration, sink func() io.Writer) measurement {
+	return func(ctx context.Context, f *fixture) (comparison, error) { return copyBucket(ctx, f, delay, sink) }
 }
 
-func copyBucket(ctx context.Context, f *fixture, delay time.Duration) (_ comparison, err error) {
+func discarding() io.Writer { return io.Discard }
+func hashing() io.Writer    { return sha256.New() }
+
+func copyBucket(ctx context.Context, f *fixture, delay time.Duration, sink func() io.Writer) (_ comparison, err error) {
 	server, err := f.StartMinIO(ctx)
 	if err != nil {
 		return comparison{}, err
@@ -41,7 +45,7 @@ func copyBucket(ctx context.Context, f *fixture, delay time.Duration) (_ compari
 		defer stop()
 	}
 	download, err := median(func() (elapsed, error) {
-		return stopwatch(func() error { return downloadVersions(ctx, server.Client) })
+		return stopwatch(func() error { return downloadVersions(ctx, server.Client, sink) })
 	})
 	if err != nil {
 		return comparison{}, err
@@ -72,7 +76,7 @@ func uploadHistory(ctx context.Context, f *fixture, server *testlab.Server) erro
 	return nil
 }
 
-func downloadVersions(ctx context.Context, client *s3.Client) error {
+func downloadVersions(ctx context.Context, client *s3.Client, sink func() io.Writer) error {
 	downloads, ctx := errgroup.WithContext(ctx)
 	downloads.SetLimit(parallelDownloads)
 	pages := s3.NewListObjectVersionsPaginator(client, &s3.ListObjectVersionsInput{Bucket: aws.String(bucket)})
@@ -87,7 +91,7 @@ func downloadVersions(ctx context.Context, client *s3.Client) error {
 				if err != nil {
 					return err
 				}
-				_, err = io.Copy(io.Discard, object.Body)
+				_, err = io.Copy(sink(), object.Body)
 				return errors.Join(err, object.Body.Close())
 			})
 		}

@@ -14,27 +14,41 @@ import (
 	"github.com/tfblackbox/tfblackbox/internal/testlab"
 )
 
-// applyOverhead compares a real apply with and without a daemon beside it. The
+// In waitingConfig each resource takes 200 ms, as with a quick cloud API.
+const waitingConfig = `resource "terraform_data" "item" {
+  count = 500
+  input = count.index
+  provisioner "local-exec" {
+    interpreter = ["sleep"]
+    command     = "0.2"
+  }
+}
+`
+
+func applyOverhead(config string) measurement {
+	return func(ctx context.Context, f *fixture) (comparison, error) { return compareApplies(ctx, f, config) }
+}
+
+// compareApplies compares a real apply with and without a daemon beside it. The
 // two take turns, so that both meet the same machine.
-func applyOverhead(ctx context.Context, f *fixture) (comparison, error) {
+func compareApplies(ctx context.Context, f *fixture, config string) (comparison, error) {
 	const rounds = 7
 	watched, alone := make([]elapsed, rounds), make([]elapsed, rounds)
 	apply := func(dir string) (elapsed, error) {
-		if err := writeFile(dir+"/main.tf", []byte(applyConfig)); err != nil {
+		if err := writeFile(dir+"/main.tf", []byte(config)); err != nil {
 			return 0, err
 		}
 		return f.run(ctx, commandLine{"terraform", "-chdir=" + dir, "apply", "-no-color", "-auto-approve"})
 	}
 	for i := range rounds {
-		dir := f.path(fmt.Sprint("watched-", i))
-		_, err := f.watching(ctx, dir, func(*testlab.Watch) (err error) {
-			watched[i], err = apply(dir)
+		_, err := f.watching(ctx, f.path("applies", "watched"), func(*testlab.Watch) (err error) {
+			watched[i], err = apply(f.path("applies", "watched"))
 			return err
 		})
 		if err == nil {
-			alone[i], err = apply(f.path(fmt.Sprint("alone-", i)))
+			alone[i], err = apply(f.path("applies", "alone"))
 		}
-		if err != nil {
+		if err = errors.Join(err, os.RemoveAll(f.path("applies"))); err != nil {
 			return comparison{}, err
 		}
 	}
