@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tfblackbox/tfblackbox/audit/report"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
@@ -27,7 +28,9 @@ func actionStyle(action diff.Action) terminal.Style {
 	}
 }
 
-func sign(action diff.Action) terminal.Styled { return actionStyle(action).Of(action.Symbol()) }
+func sign(action diff.Action) terminal.Styled {
+	return terminal.Styled{Style: actionStyle(action), Text: action.Symbol()}
+}
 
 // printReport prints a diff in the manner of a plan.
 func printReport(p *terminal.Printer, report *diff.Report) {
@@ -69,18 +72,23 @@ func printEntry(p *terminal.Printer, e diff.Entry) {
 	for _, a := range e.Attributes {
 		switch {
 		case a.Before == "":
-			p.Linef("    %s %-*s = %s", sign(diff.Added), width, a.Path, a.After)
+			printAttribute(p, diff.Added, a.Path, width, a.After.String())
 		case a.After == "":
-			p.Linef("    %s %-*s = %s", sign(diff.Removed), width, a.Path, a.Before)
+			printAttribute(p, diff.Removed, a.Path, width, a.Before.String())
 		case a.Sensitive:
-			p.Linef("    %s %-*s = (sensitive, changed)", sign(diff.Changed), width, a.Path)
+			printAttribute(p, diff.Changed, a.Path, width, "(sensitive, changed)")
 		case hasLines(a.Before) && hasLines(a.After):
-			p.Linef("    %s %-*s = (lines)", sign(diff.Changed), width, a.Path)
+			printAttribute(p, diff.Changed, a.Path, width, "(lines)")
 			printLines(p, strings.Split(a.Before.Plain(), "\n"), strings.Split(a.After.Plain(), "\n"))
 		default:
-			p.Linef("    %s %-*s = %s -> %s", sign(diff.Changed), width, a.Path, a.Before, a.After)
+			printAttribute(p, diff.Changed, a.Path, width, a.Before.String()+" -> "+a.After.String())
 		}
 	}
+}
+
+func printAttribute(p *terminal.Printer, action diff.Action, path string, width int, value string) {
+	padding := strings.Repeat(" ", max(0, width-utf8.RuneCountInString(path)))
+	p.Line(terminal.Styled{Text: "    "}, sign(action), terminal.Styled{Text: " " + path + padding + " = " + value})
 }
 
 func hasLines(v diff.Value) bool {

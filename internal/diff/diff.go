@@ -185,7 +185,18 @@ func Count(changes []Change) Counts {
 }
 
 func (c *Counts) add(action Action) {
-	*map[Action]*int{Added: &c.Added, Changed: &c.Changed, Replaced: &c.Replaced, Removed: &c.Removed, Moved: &c.Moved}[action]++
+	switch action {
+	case Added:
+		c.Added++
+	case Changed:
+		c.Changed++
+	case Replaced:
+		c.Replaced++
+	case Removed:
+		c.Removed++
+	case Moved:
+		c.Moved++
+	}
 }
 
 // String returns, for example, "+2 ~1 -0 →3".

@@ -41,12 +41,7 @@ type Styled struct {
 }
 
 // Of returns v in style s.
-func (s Style) Of(v any) Styled {
-	if text, ok := v.(string); ok {
-		return Styled{s, text}
-	}
-	return Styled{s, fmt.Sprint(v)}
-}
+func (s Style) Of(v any) Styled { return Styled{s, fmt.Sprint(v)} }
 
 // Printer writes to a stream. It buffers, and keeps the first error for Flush.
 type Printer struct {
@@ -75,11 +70,27 @@ func (p *Printer) Linef(format string, args ...any) {
 	fmt.Fprintln(p.w)
 }
 
+// Line prints one line of parts. It is for lines that come by the thousand.
+func (p *Printer) Line(parts ...Styled) {
+	line := p.w.AvailableBuffer()
+	for _, part := range parts {
+		line = append(line, p.styled(part)...)
+	}
+	_, _ = p.w.Write(append(line, '\n')) // Flush reports it.
+}
+
 // Lines prints text that has line breaks of its own.
 func (p *Printer) Lines(text string) {
 	for line := range strings.Lines(text) {
-		p.Linef("%s", strings.TrimSuffix(line, "\n"))
+		p.Line(Styled{Text: strings.TrimSuffix(line, "\n")})
 	}
+}
+
+func (p *Printer) styled(s Styled) string {
+	if p.colour && s.Style != Plain && s.Text != "" {
+		return "\x1b[" + string(s.Style) + "m" + Escape(s.Text) + "\x1b[0m"
+	}
+	return Escape(s.Text)
 }
 
 func (p *Printer) render(arg any) any {
@@ -87,10 +98,7 @@ func (p *Printer) render(arg any) any {
 	case string:
 		return Escape(arg)
 	case Styled:
-		if p.colour && arg.Style != Plain && arg.Text != "" {
-			return "\x1b[" + string(arg.Style) + "m" + Escape(arg.Text) + "\x1b[0m"
-		}
-		return Escape(arg.Text)
+		return p.styled(arg)
 	case fmt.Stringer:
 		return Escape(arg.String())
 	case error:

@@ -3,6 +3,7 @@ package tfstate
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -30,6 +31,14 @@ func (a ResourceAddress) String() string {
 		s = a.Module + "." + s
 	}
 	return s
+}
+
+// words appends the parts of the address within its module.
+func (a ResourceAddress) words(list []string) []string {
+	if a.Data {
+		list = append(list, "data")
+	}
+	return append(list, a.Type, a.Name)
 }
 
 // Key is an instance key as an address spells it: empty, [0] or ["a"].
@@ -85,8 +94,11 @@ func (a Address) String() string {
 
 // Compare orders addresses as a plan lists them, with [2] before [10].
 func (a Address) Compare(b Address) int {
+	if a.Module != b.Module {
+		return strings.Compare(a.Module, b.Module)
+	}
 	if a.ResourceAddress != b.ResourceAddress {
-		return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.ResourceAddress.String(), b.ResourceAddress.String()))
+		return slices.Compare(a.words(make([]string, 0, 3)), b.words(make([]string, 0, 3)))
 	}
 	if !strings.HasPrefix(string(a.Key), `["`) && len(a.Key) != len(b.Key) {
 		return cmp.Compare(len(a.Key), len(b.Key))
