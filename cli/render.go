@@ -77,22 +77,29 @@ func printEntry(p *terminal.Printer, e diff.Entry) {
 			printAttribute(p, diff.Removed, a.Path, width, a.Before.String())
 		case a.Sensitive:
 			printAttribute(p, diff.Changed, a.Path, width, "(sensitive, changed)")
-		case hasLines(a.Before) && hasLines(a.After):
-			printAttribute(p, diff.Changed, a.Path, width, "(lines)")
-			printLines(p, strings.Split(a.Before.Plain(), "\n"), strings.Split(a.After.Plain(), "\n"))
 		default:
-			printAttribute(p, diff.Changed, a.Path, width, a.Before.String()+" -> "+a.After.String())
+			printChange(p, a, width)
 		}
 	}
 }
 
-func printAttribute(p *terminal.Printer, action diff.Action, path string, width int, value string) {
-	padding := strings.Repeat(" ", max(0, width-utf8.RuneCountInString(path)))
-	p.Line(terminal.Styled{Text: "    "}, sign(action), terminal.Styled{Text: " " + path + padding + " = " + value})
+func printChange(p *terminal.Printer, a diff.Attribute, width int) {
+	old, _ := a.Before.Text()
+	next, _ := a.After.Text()
+	if strings.Count(old, "\n") > 1 && strings.Count(next, "\n") > 1 {
+		printAttribute(p, diff.Changed, a.Path, width, "(lines)")
+		printLines(p, strings.Split(old, "\n"), strings.Split(next, "\n"))
+	} else {
+		printAttribute(p, diff.Changed, a.Path, width, a.Before.String()+" -> "+a.After.String())
+	}
 }
 
-func hasLines(v diff.Value) bool {
-	return strings.Contains(string(v), `\`) && strings.Count(v.Plain(), "\n") > 1
+func printAttribute(p *terminal.Printer, action diff.Action, path string, width int, value string) {
+	p.Line(terminal.Styled{Text: "    "}, sign(action), terminal.Styled{Text: " " + assignment(path, width, value)})
+}
+
+func assignment(path string, width int, value string) string {
+	return path + strings.Repeat(" ", max(0, width-utf8.RuneCountInString(path))) + " = " + value
 }
 
 // plannedNote sums up the causes that a plan gives a run.

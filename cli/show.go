@@ -81,7 +81,7 @@ func (a *app) show(ctx context.Context, args []string, list bool) error {
 		a.out.Linef("%s", terminal.Bold.Of(e.Address))
 		width := pathWidth(e.Attributes)
 		for _, attribute := range e.Attributes {
-			a.out.Linef("    %-*s = %s", width, attribute.Path, attribute.After)
+			a.out.Line(terminal.Styled{Text: "    " + assignment(attribute.Path, width, attribute.After.String())})
 		}
 	}
 	return nil
