@@ -6,35 +6,39 @@ import (
 	"runtime/debug"
 )
 
-// gcPolicy is how far the heap may grow beyond what is live, in percent.
-type gcPolicy int
+// gcPolicy is how a command trades memory for time.
+type gcPolicy struct {
+	growth    int // how far the heap may grow beyond what is live, in percent
+	ballast   int
+	hugePages int // how much of the heap to have in them
+}
 
-const (
-	hasty  gcPolicy = 100 // a query is over in milliseconds
-	frugal gcPolicy = 25  // a recorder shares its machine for months
+var (
+	// A query is over in milliseconds, and page faults would take a fifth of those.
+	hasty = gcPolicy{growth: 100, ballast: 24 << 20, hugePages: 48 << 20}
+	// A recorder shares its machine for months.
+	frugal = gcPolicy{growth: 25, ballast: 8 << 20}
 )
 
 // ballast is never touched, so it takes no memory. It keeps a small heap from
 // being collected over and over, for which the runtime has no setting.
-var ballast []byte
+var ballast []byte //nolint:unused // Being there is its use.
 
 func (p gcPolicy) apply() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	debug.SetGCPercent(-1) // or the ballast itself would start a collection
-	if p == frugal {
-		ballast = make([]byte, 8<<20)
-		debug.SetGCPercent(int(p))
+	ballast = make([]byte, p.ballast)
+	if p.hugePages == 0 {
+		debug.SetGCPercent(p.growth)
 		return
 	}
-	ballast = make([]byte, 24<<20)
-	// Page faults would take a fifth of a query's time. Once collected, this is
-	// the room that the heap grows into.
-	preferHugePages(make([]byte, 2*len(ballast)))
+	// Once collected, this is the room that the heap grows into.
+	preferHugePages(make([]byte, p.hugePages))
 	go func() {
 		runtime.GC()
-		debug.SetGCPercent(int(p))
+		debug.SetGCPercent(p.growth)
 	}()
 }
 

@@ -107,6 +107,11 @@ func (a *Archive) Acceptances(ctx context.Context) ([]Event, error) {
 	return events(ctx, a.reader, `AND event ->> 'state' IS NULL AND event ->> 'action' = ? AND event ->> 'origin' IS NULL`, Accept)
 }
 
+// PurgesOf returns the journal's purges of the secret with a fingerprint.
+func (a *Archive) PurgesOf(ctx context.Context, fingerprint string) ([]Event, error) {
+	return events(ctx, a.reader, `AND event ->> 'action' = ? AND event ->> 'finding' = ?`, Purge, fingerprint)
+}
+
 func events(ctx context.Context, q querier, conditions string, args ...any) ([]Event, error) {
 	return queryEvents(ctx, q, `INDEXED BY events WHERE event != '' `+conditions+` ORDER BY seq`, args...)
 }

@@ -47,7 +47,7 @@ func (a *Archive) PacksHolding(ctx context.Context, snapshots []*Snapshot) ([]Pa
 // PacksOfSecret returns the packs that are known to hold a snapshot that was
 // purged for the secret with this fingerprint.
 func (a *Archive) PacksOfSecret(ctx context.Context, fingerprint string) ([]Pack, error) {
-	purges, err := events(ctx, a.reader, `AND event ->> 'action' = ? AND event ->> 'finding' = ?`, Purge, fingerprint)
+	purges, err := a.PurgesOf(ctx, fingerprint)
 	if err != nil {
 		return nil, err
 	}

@@ -118,23 +118,27 @@ const selectChain = `
 // fetch loads the links that lead to a snapshot.
 func (r *Reader) fetch(ctx context.Context, seq int64) error {
 	var (
-		row  storage
-		blob []byte
+		row   storage
+		blob  []byte
+		links []link
 	)
-	r.ahead = nil
 	destinations := append(row.fields(), &blob)
-	return each(ctx, r.q, func(rows *sql.Rows) error {
+	err := each(ctx, r.q, func(rows *sql.Rows) error {
 		if err := rows.Scan(destinations...); err != nil {
 			return err
 		}
-		if n := len(r.ahead); n == 0 || r.ahead[n-1].seq != row.seq {
-			r.ahead = append(r.ahead, link{storage: row})
+		if n := len(links); n == 0 || links[n-1].seq != row.seq {
+			links = append(links, link{storage: row})
 		}
-		if l := &r.ahead[len(r.ahead)-1]; blob != nil {
+		if l := &links[len(links)-1]; blob != nil {
 			l.sealed = append(l.sealed, blob)
 		}
 		return nil
 	}, selectChain, seq, r.last.seq)
+	if err == nil {
+		r.ahead = links
+	}
+	return err
 }
 
 func (r *Reader) decode(ctx context.Context, seq int64) (*tfstate.Document, error) {

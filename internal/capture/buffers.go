@@ -37,7 +37,8 @@ func (s *spares) put(b *bytes.Buffer) {
 	for _, spare := range s.list {
 		held += spare.Cap()
 	}
-	if len(s.list) < 2 || held < readBytes {
+	// One that a large state has left is not kept for the small ones after it.
+	if (len(s.list) < 2 || held < readBytes) && b.Cap() <= max(soloSize, 4*b.Len()) {
 		s.list = append(s.list, b)
 	}
 	if s.expiry == nil {

@@ -53,7 +53,7 @@ func (c Change) Within(targets ...tfstate.Target) bool {
 }
 
 // Objects returns the changes from one state to another, by address.
-func Objects(before, after *tfstate.State) []Change { return ObjectsOf(before, after, everyResource) }
+func Objects(before, after *tfstate.State) []Change { return ObjectsOf(before, after, EveryResource) }
 
 // ObjectsOf is Objects for the changes with either end in a wanted resource.
 // wanted may be called concurrently.
@@ -61,7 +61,8 @@ func ObjectsOf(before, after *tfstate.State, wanted func(tfstate.ResourceAddress
 	return slices.DeleteFunc(candidates(before, after, wanted), func(c Change) bool { return c.Action == Changed && sameObject(c.Before, c.After) })
 }
 
-func everyResource(tfstate.ResourceAddress) bool { return true }
+// EveryResource wants them all.
+func EveryResource(tfstate.ResourceAddress) bool { return true }
 
 // candidates is ObjectsOf, except that what is Changed may differ only in spelling.
 func candidates(before, after *tfstate.State, wanted func(tfstate.ResourceAddress) bool) []Change {

@@ -21,11 +21,7 @@ import (
 const (
 	maxRecords    = 4 * 4096
 	maxRecordSize = 64 << 20
-	maxRecordText = 1 << 30  // of all records together
-	maxEventText  = 64 << 20 // of all events, which the journal keeps as they are, for good
-	// maxAtOnce is for events, or observations, of one place at one instant. The
-	// archive can tell those apart only by comparing each with all the others.
-	maxAtOnce = 64
+	maxRecordText = 1 << 30 // of all records together
 )
 
 // A refusal is a pack that may be sound, but that this reader will not take.
@@ -44,16 +40,10 @@ type decoder struct {
 	in           *bufio.Reader
 	maxSize      int64 // of one snapshot
 
-	records, text, eventText, edits, content int64 // what is left of each limit
-	atOnce                                   map[occasion]int
+	records, text, edits, content int64 // what is left of each limit
+	notes                         tally
 
 	line, base, next bytes.Buffer
-}
-
-// occasion is what the archive looks an event or an observation up by.
-type occasion struct {
-	store, name, kind string
-	at                int64
 }
 
 func newDecoder(r io.Reader, maxSize int64) (*decoder, error) {
@@ -73,8 +63,7 @@ func newDecoder(r io.Reader, maxSize int64) (*decoder, error) {
 	}
 	d := &decoder{
 		decompressor: decompressor, in: bufio.NewReader(decompressor), maxSize: maxSize,
-		records: maxRecords, text: maxRecordText, eventText: maxEventText, content: quota.Bytes + maxSize,
-		atOnce: map[occasion]int{},
+		records: maxRecords, text: maxRecordText, content: quota.Bytes + maxSize,
 	}
 	d.edits = d.content / 16
 	if more, err := d.json(&d.header); err != nil || !more || !d.header.valid() {
@@ -102,24 +91,14 @@ func (d *decoder) record() (r record, content []byte, err error) {
 	case !r.valid():
 		return r, nil, errMalformed
 	case r.Event != nil:
-		if d.eventText -= int64(d.line.Len()); d.eventText < 0 {
-			return r, nil, errRecords
-		}
-		return r, nil, d.count(occasion{"", r.Event.State, string(r.Event.Action), r.Event.At.UnixNano()})
+		return r, nil, d.notes.event(r.Event, d.line.Len())
 	case r.Observation != nil:
-		return r, nil, d.count(occasion{r.Store, r.Name, string(r.Observation.Aspect), r.Observation.Since.UnixNano()})
+		return r, nil, d.notes.observation(r.Store, r.Name, r.Observation.Aspect, r.Observation.Since)
 	case r.Snapshot == nil || r.Snapshot.Deleted:
 		return r, nil, nil
 	}
 	err = d.readContent(r.Snapshot)
 	return r, d.base.Bytes(), err
-}
-
-func (d *decoder) count(o occasion) error {
-	if d.atOnce[o]++; d.atOnce[o] > maxAtOnce {
-		return refusal{fmt.Errorf("it has more than %d records of one place at one instant", maxAtOnce)}
-	}
-	return nil
 }
 
 func (d *decoder) json(into any) (more bool, err error) {

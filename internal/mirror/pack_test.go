@@ -79,6 +79,21 @@ func TestPushesStayWithinTheLimits(t *testing.T) {
 	}
 }
 
+// A file whose date is pinned gives all its observations one instant.
+func TestManyObservationsOfOneInstantArePulled(t *testing.T) {
+	t.Parallel()
+	l, runner, merged := newLab(t), capturetest.New(t), capturetest.New(t)
+	bt.Must(t, runner.Archive.Write(t.Context(), func(tx *snapshot.Tx) (err error) {
+		for n := 0; n <= maxAtOnce && err == nil; n++ {
+			err = tx.Observe(snapshot.Observation{Location: prod, Aspect: snapshot.OfContent, Since: epoch, Facts: fmt.Appendf(nil, `{"n":%d}`, n)})
+		}
+		return err
+	}))
+	bt.Equal(t, "packs", l.push(runner).Packs, 2)
+	bt.Equal(t, "problems", l.pull(merged).Problems, []Problem{})
+	bt.Equal(t, "observations", len(must(merged.Archive.Observations(t.Context()))), maxAtOnce+1)
+}
+
 func TestDecoderRefuses(t *testing.T) {
 	t.Parallel()
 	claim := func(e *encoder, size int64, edits ...int64) {

@@ -31,7 +31,7 @@ func (m *Mirror) Push(ctx context.Context, archive *snapshot.Archive) (pushed Pu
 	var damage []error
 	for err == nil {
 		var out *snapshot.Outgoing
-		if out, err = archive.Outgoing(ctx, cursor, quota); err != nil || out.Next == cursor {
+		if out, err = nextPack(ctx, archive, cursor); err != nil || out.Next == cursor {
 			break
 		}
 		if out.Len() == 0 { // Only what was pulled or removed. The next push need not pass over it again.
@@ -52,6 +52,15 @@ func (m *Mirror) Push(ctx context.Context, archive *snapshot.Archive) (pushed Pu
 		return pushed, fmt.Errorf("push to %s: %w", m, err)
 	}
 	return pushed, nil
+}
+
+// nextPack returns as much of what comes after a cursor as one pack may hold.
+func nextPack(ctx context.Context, archive *snapshot.Archive, after snapshot.Cursor) (*snapshot.Outgoing, error) {
+	for q := quota; ; q.Count /= 2 {
+		if out, err := archive.Outgoing(ctx, after, q); err != nil || q.Count == 1 || fitsOnePack(out) {
+			return out, err
+		}
+	}
 }
 
 func (m *Mirror) send(ctx context.Context, archive *snapshot.Archive, p *parcel, next snapshot.Cursor) error {

@@ -85,6 +85,10 @@ func (p *Purger) Purge(ctx context.Context, review func(Plan) error) (purged Pur
 // finishEarlier does what can be done for a secret that is no longer found,
 // perhaps because a purge that broke off has erased it.
 func (p *Purger) finishEarlier(ctx context.Context, purged *Purged) error {
+	earlier, err := p.Auditor.Archive.PurgesOf(ctx, purged.Secret)
+	if err != nil || len(earlier) == 0 {
+		return errors.Join(purged.Unknown, err)
+	}
 	if !p.DryRun {
 		if err := p.Auditor.Archive.Compact(ctx); err != nil {
 			return errors.Join(purged.Unknown, err)

@@ -47,13 +47,6 @@ func NewPiece(role Role, text string, mark Mark) *Piece {
 	return p
 }
 
-func (p *Piece) clone() *Piece {
-	if p == nil {
-		return nil
-	}
-	return NewPiece(p.role, strings.Clone(p.text), p.Mark())
-}
-
 // Role returns the piece's place in the grammar.
 func (p *Piece) Role() Role { return p.role }
 

@@ -212,15 +212,21 @@ type Object struct {
 	Dependencies  gjson.Result
 }
 
-// Copy is Object for one that is kept. Pieces share the memory that they were
-// decoded into, so any one of them would keep a megabyte alive.
-func (r Resource) Copy(p *Piece) *Object {
-	return Resource{Opening: r.Opening.clone(), Closing: r.Closing.clone()}.Object(p.clone())
+// Object parses one of the resource's instances.
+func (r Resource) Object(p *Piece) *Object { return parseObject(r.Header(), p) }
+
+// Copy returns o, which may be nil, in memory of its own. Pieces share what they
+// were decoded into, so keeping one can keep a megabyte alive.
+func (o *Object) Copy() *Object {
+	if o == nil {
+		return nil
+	}
+	a := o.Address
+	h := Header{ResourceAddress{strings.Clone(a.Module), a.Data, strings.Clone(a.Type), strings.Clone(a.Name)}, strings.Clone(o.Provider)}
+	return parseObject(h, NewPiece(Instance, strings.Clone(o.Piece.text), o.Piece.Mark()))
 }
 
-// Object parses one of the resource's instances.
-func (r Resource) Object(p *Piece) *Object {
-	h := r.Header()
+func parseObject(h Header, p *Piece) *Object {
 	o := &Object{Address: Address{ResourceAddress: h.ResourceAddress}, Provider: h.Provider, Piece: p}
 	gjson.Parse(p.body()).ForEach(func(name, value gjson.Result) bool {
 		switch name.Str {

@@ -1,9 +1,12 @@
 package timeline_test
 
 import (
+	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -52,50 +55,89 @@ func drawHistory(t *rapid.T) (files [][]byte, things map[string]thing) {
 	return files, things
 }
 
-func check(t *rapid.T, err error) {
+type tester interface {
+	Helper()
+	Fatal(args ...any)
+	Context() context.Context
+}
+
+func check(t tester, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
+func open(t *testing.T) *snapshot.Archive {
+	t.Helper()
+	archive, err := snapshot.Open(t.Context(), snapshot.Options{Dir: t.TempDir(), Create: true, MinFree: 1})
+	check(t, err)
+	t.Cleanup(func() { check(t, archive.Close()) })
+	return archive
+}
+
+func versionsOf(name string, files ...[]byte) []snapshot.Version {
+	versions := make([]snapshot.Version, len(files))
+	for i, file := range files {
+		versions[i] = snapshot.Version{
+			Location: backend.Location{Name: name}, Position: snapshot.Position{Written: time.Unix(int64(1000+i), 0)}, Listed: true, ID: fmt.Sprint(i),
+			Document: tfstate.Parse(file, nil), SHA256: sha256.Sum256(file),
+		}
+	}
+	return versions
+}
+
+// record adds the versions of one state, and returns its history.
+func record(t tester, archive *snapshot.Archive, versions []snapshot.Version) *snapshot.History {
+	check(t, archive.Write(t.Context(), func(tx *snapshot.Tx) (err error) {
+		for i := 0; i < len(versions) && err == nil; i++ {
+			_, _, err = tx.Add(versions[i])
+		}
+		return err
+	}))
+	h, err := archive.HistoryAt(t.Context(), versions[0].Location)
+	check(t, err)
+	return h
+}
+
+func storeDossier(t tester, archive *snapshot.Archive, keys *tfstate.Keyring, h *snapshot.History) {
+	amendment, err := timeline.New(archive, keys).Amend(t.Context(), h)
+	check(t, err)
+	check(t, archive.Write(t.Context(), amendment.Store))
+}
+
+func TestASecretOfAStateThatWasDecryptedStaysMasked(t *testing.T) {
+	archive, keys, old := open(t), tfstate.NewKeyring("fake-passphrase-for-tests"), rand.Text()
+	state := func(serial int, password string) []byte {
+		return statetest.JSON("l", serial, `t.db={"id":"d","password":"`+password+`"}`, `t.vm={"id":"v","note":"use `+old+`"}`)
+	}
+	envelope, err := os.ReadFile("../tfstate/testdata/encrypted.tfstate")
+	check(t, err)
+	encrypted, err := keys.EncryptLike(envelope, state(1, old))
+	check(t, err)
+	h := record(t, archive, versionsOf("state", encrypted, state(2, old), state(3, rand.Text())))
+	storeDossier(t, archive, keys, h)
+
+	blames, err := timeline.New(archive, nil).Blame(t.Context(), h, "t.vm", false)
+	check(t, err)
+	if note := blames[0].Attributes[1]; !note.Value.IsHidden() {
+		t.Errorf("%s is shown", note.Path)
+	}
+}
+
 // The order of arrival decides how the history is stored, and so where it is cut
 // into stretches. A dossier decides whether moves are known beforehand.
 func TestBlameFollowsMovesHoweverTheHistoryIsStored(t *testing.T) {
-	archive, err := snapshot.Open(t.Context(), snapshot.Options{Dir: t.TempDir(), Create: true, MinFree: 1})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer archive.Close()
-	states := 0
+	archive, states := open(t), 0
 	rapid.Check(t, func(t *rapid.T) {
 		files, things := drawHistory(t)
 		states++
-		ctx, location := t.Context(), backend.Location{Name: fmt.Sprint("state", states)}
-		versions := make([]snapshot.Version, len(files))
-		for i, file := range files {
-			versions[i] = snapshot.Version{
-				Location: location, Position: snapshot.Position{Written: time.Unix(int64(1000+i), 0)}, Listed: true, ID: fmt.Sprint(i),
-				Document: tfstate.Parse(file, nil), SHA256: sha256.Sum256(file),
-			}
-		}
-		check(t, archive.Write(ctx, func(tx *snapshot.Tx) error {
-			for _, v := range rapid.Permutation(versions).Draw(t, "arrival") {
-				if _, _, err := tx.Add(v); err != nil {
-					return err
-				}
-			}
-			return nil
-		}))
-		h, err := archive.HistoryAt(ctx, location)
-		check(t, err)
+		h := record(t, archive, rapid.Permutation(versionsOf(fmt.Sprint("state", states), files...)).Draw(t, "arrival"))
 		if rapid.Bool().Draw(t, "dossier") {
-			amendment, err := timeline.New(archive, nil).Amend(ctx, h)
-			check(t, err)
-			check(t, archive.Write(ctx, amendment.Store))
+			storeDossier(t, archive, nil, h)
 		}
 		for address, want := range things {
-			blames, err := timeline.New(archive, nil).Blame(ctx, h, tfstate.Target(address), false)
+			blames, err := timeline.New(archive, nil).Blame(t.Context(), h, tfstate.Target(address), false)
 			check(t, err)
 			got := thing{id: want.id, created: int(blames[0].Attributes[0].Snapshot.Serial), resized: int(blames[0].Attributes[1].Snapshot.Serial)}
 			for _, move := range blames[0].Moves {

@@ -79,11 +79,14 @@ func (c *Census) Count(s *snapshot.Snapshot, before, after *tfstate.State) {
 		left, arrived = c.enter(left, "", leak.InOutputs(before)), c.enter(arrived, "", leak.InOutputs(after))
 	}
 	c.countSecrets(s.ID, c.countUnscanned(left, -1), c.countUnscanned(arrived, +1))
-	if s.Format == tfstate.Encrypted {
+	switch {
+	case s.Format == tfstate.Encrypted:
 		c.dossier.Managed[s.ID] = after.Managed
 		c.sealed.AddState(after)
 		c.sieve = nil // It would tell of the content without the passphrase.
-	} else {
+	case before.Key != nil: // What the two share is in the clear for the first time.
+		c.hidden.AddState(after)
+	default:
 		c.hidden.AddPart(after, slices.Values(come))
 	}
 	if c.key != nil {

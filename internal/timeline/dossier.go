@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tfblackbox/tfblackbox/internal/secret"
+	"github.com/tfblackbox/tfblackbox/internal/tfplan"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -183,6 +184,26 @@ func (t *Timeline) resume(ctx context.Context, h *snapshot.History, d *Dossier) 
 		return nil, firstReadable(slices.Clone(h.Snapshots[d.Read:])...) == nil
 	}
 	return Nothing(), true
+}
+
+// originsOf returns the addresses from which a dossier knows of moves that lead
+// to a target. It is only a hint: a dossier does not have every move.
+func originsOf(target tfstate.Target, stored snapshot.Dossier) (origins []tfstate.Address) {
+	into := map[string][]string{}
+	var leads []string
+	for from, to := range gjson.GetBytes(stored.Body, "moves").ForEach {
+		if into[to.Str] = append(into[to.Str], from.Str); target.Covers(to.Str) {
+			leads = append(leads, from.Str)
+		}
+	}
+	for i := 0; i < len(leads); i++ {
+		leads = append(leads, into[leads[i]]...)
+		delete(into, leads[i])
+		if address, ok := tfplan.ParseAddress(leads[i]); ok {
+			origins = append(origins, address)
+		}
+	}
+	return origins
 }
 
 // LineageTrace is what the archive's index of objects knows a lineage by.

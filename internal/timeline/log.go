@@ -69,7 +69,7 @@ func (t *Timeline) counts(ctx context.Context, steps []*snapshot.Snapshot, from 
 		snapshot *snapshot.Snapshot
 		counts   diff.Counts
 	}
-	list, _ := compare(ctx, t, steps[start:], func(before, after version) (counted, bool) {
+	list, _ := eachStep(ctx, t, steps[start:], func(before, after version) (counted, bool) {
 		if before.Snapshot == nil {
 			return counted{after.Snapshot, diff.Counts{Added: after.state.Instances}}, after.Snapshot == steps[0]
 		}

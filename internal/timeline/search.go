@@ -49,7 +49,7 @@ func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text str
 			h, err := s.archive.History(ctx, state)
 			if err == nil {
 				var last version
-				sightings[i], last = compare(ctx, t, h.Snapshots, s.sight)
+				sightings[i], last = eachStep(ctx, t, h.Snapshots, s.sight)
 				latest[i] = last.Snapshot
 			}
 			if len(sightings[i]) > 0 {
@@ -116,7 +116,12 @@ func (s *search) mayBeIn(json string) bool {
 type sighting struct {
 	previous, snapshot *snapshot.Snapshot
 	gone, come         []holder
-	fates              map[string]diff.Change // of what is gone, by address
+	fates              map[string]fate // of what is gone, by address
+}
+
+type fate struct {
+	action diff.Action
+	to     string // if it moved
 }
 
 // left returns the resources in which some address may have ceased to hold the text.
@@ -150,10 +155,10 @@ func (s *search) sight(before, after version) (sighting, bool) {
 		return seen, false
 	}
 	if left := seen.left(); len(left) > 0 {
-		seen.fates = map[string]diff.Change{}
+		seen.fates = map[string]fate{}
 		for _, c := range diff.ObjectsOf(before.state, after.state, func(r tfstate.ResourceAddress) bool { return left[r] }) {
 			if c.Before != nil {
-				seen.fates[c.Before.Address.String()] = c
+				seen.fates[c.Before.Address.String()] = fate{c.Action, c.Object().Address.String()}
 			}
 		}
 	}
@@ -173,7 +178,7 @@ func (s *search) candidates(resources []tfstate.Resource) (list []holder) {
 		named := strings.Contains(address, start) || strings.Contains(s.text, "]") && !strings.Contains(s.text, "[")
 		for _, p := range r.Instances {
 			if named || s.mayBeIn(p.Text()) {
-				o := r.Copy(p) // It outlasts its version.
+				o := r.Object(p).Copy()
 				list = append(list, holder{address: o.Address.String(), object: o})
 			}
 		}
@@ -184,7 +189,7 @@ func (s *search) candidates(resources []tfstate.Resource) (list []holder) {
 func (s *search) outputs(outputs gjson.Result) (list []holder) {
 	for name, output := range outputs.ForEach {
 		if address := diff.OutputPrefix + name.Str; strings.Contains(address, s.text) || s.mayBeIn(output.Raw) {
-			list = append(list, holder{address: address, output: output})
+			list = append(list, holder{address: address, output: gjson.Parse(strings.Clone(output.Raw))})
 		}
 	}
 	return list
@@ -210,8 +215,8 @@ func (s *search) matches(sightings []sighting, latest *snapshot.Snapshot) []Matc
 			if i, wasOpen := open[h.address]; wasOpen && !holding[h.address] {
 				delete(open, h.address)
 				m, fate := &matches[i], seen.fates[h.address]
-				if m.Last, m.End, m.Fate = seen.previous, seen.snapshot, cmp.Or(fate.Action, diff.Changed); m.Fate == diff.Moved {
-					m.MovedTo = s.viewer.Redact(fate.After.Address.String())
+				if m.Last, m.End, m.Fate = seen.previous, seen.snapshot, cmp.Or(fate.action, diff.Changed); m.Fate == diff.Moved {
+					m.MovedTo = s.viewer.Redact(fate.to)
 				}
 			}
 		}

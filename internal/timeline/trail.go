@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/suggest"
@@ -44,12 +42,15 @@ func (t *Timeline) Events(ctx context.Context, h *snapshot.History, target tfsta
 type trail struct {
 	*Timeline
 
-	target  tfstate.Target
-	watched map[string]bool // resources outside the target that they may have been in
+	target tfstate.Target
+	// Where else they may have stood, and the resources of those addresses.
+	origins         map[tfstate.Address]bool
+	originResources map[tfstate.ResourceAddress]bool
 
 	// These are set by the walk.
 	maskMu sync.Mutex
 	mask   secret.Mask // of every version
+	behind bool        // the dossier does not have the secrets of every version
 	newest *tfstate.State
 }
 
@@ -60,63 +61,70 @@ type step struct {
 }
 
 func (t *Timeline) newTrail(target tfstate.Target) *trail {
-	return &trail{Timeline: t, target: target, watched: map[string]bool{}}
+	return &trail{Timeline: t, target: target, origins: map[tfstate.Address]bool{}, originResources: map[tfstate.ResourceAddress]bool{}}
 }
 
 // steps returns what happened to the followed objects, newest first. Deltas only
-// apply forwards, so where an object came from has to be guessed beforehand.
-// If that proves wrong, the history is read again.
+// apply forwards, so where an object came from must be known beforehand. Mostly
+// the dossier tells; if not, a walk for all moves does.
 func (tr *trail) steps(ctx context.Context, h *snapshot.History) []step {
 	stored, err := tr.archive.Dossier(ctx, h.State)
 	if err != nil {
 		tr.skip(h.Snapshots[0], err)
 		return nil
 	}
-	behind := len(recall(&tr.mask, stored, h)) > 0
-	tr.guessOrigins(stored)
-	for reader := tr.Timeline; ; reader = New(tr.archive, tr.keys) { // What it skips is counted once.
-		steps, newest := compare(ctx, reader, h.Snapshots, func(before, after version) (step, bool) {
-			if behind || tr.mask.Lacks(after.state) {
-				tr.learnNew(before.state, after.state)
-			}
-			changes := diff.ObjectsOf(before.state, after.state, tr.watches)
-			return step{after.Snapshot, changes}, len(changes) > 0
-		})
-		if newest.Snapshot == nil || ctx.Err() != nil {
-			return nil
-		}
-		tr.newest = newest.state
-		if steps, whole := tr.follow(steps); whole {
-			return steps
-		}
+	tr.behind = len(recall(&tr.mask, stored, h)) > 0
+	for _, address := range originsOf(tr.target, stored) {
+		tr.watch(address)
 	}
+	steps, skipped := tr.walk(ctx, h, tr.watchesResource, tr.watches)
+	followed, whole := tr.follow(steps)
+	if !whole {
+		moves, _ := tr.walk(ctx, h, diff.EveryResource, func(c diff.Change) bool { return c.Action == diff.Moved })
+		tr.follow(moves)
+		steps, skipped = tr.walk(ctx, h, tr.watchesResource, tr.watches)
+		followed, _ = tr.follow(steps)
+	}
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	tr.skipped = append(tr.skipped, skipped...)
+	return followed
 }
 
-// guessOrigins watches the resources from which the dossier knows of moves that
-// lead to the target.
-func (tr *trail) guessOrigins(stored snapshot.Dossier) {
-	origins := map[string][]string{}
-	var leads []string
-	for from, to := range gjson.GetBytes(stored.Body, "moves").ForEach {
-		if origins[to.Str] = append(origins[to.Str], from.Str); tr.target.Covers(to.Str) {
-			leads = append(leads, from.Str)
+// walk returns the wanted changes to some resources, oldest first.
+func (tr *trail) walk(
+	ctx context.Context, h *snapshot.History, resources func(tfstate.ResourceAddress) bool, wanted func(diff.Change) bool,
+) ([]step, []Skipped) {
+	own := New(tr.archive, tr.keys) // so that what is skipped counts once
+	steps, newest := eachStep(ctx, own, h.Snapshots, func(before, after version) (step, bool) {
+		if tr.behind || tr.mask.Lacks(after.state) {
+			tr.learnNew(before.state, after.state)
 		}
-	}
-	for i := 0; i < len(leads); i++ {
-		address := leads[i]
-		leads = append(leads, origins[address]...)
-		delete(origins, address)
-		// Any bracket may be where the instance's key starts.
-		for end, c := range address + "[" {
-			if c == '[' {
-				tr.watched[address[:end]] = true
+		s := step{snapshot: after.Snapshot}
+		for _, c := range diff.ObjectsOf(before.state, after.state, resources) {
+			if wanted(c) {
+				s.changes = append(s.changes, diff.Change{Action: c.Action, Before: c.Before.Copy(), After: c.After.Copy()})
 			}
 		}
+		return s, len(s.changes) > 0
+	})
+	if newest.Snapshot == nil || ctx.Err() != nil {
+		return nil, own.skipped
 	}
+	tr.newest = newest.state
+	return steps, own.skipped
 }
 
-func (tr *trail) watches(resource tfstate.ResourceAddress) bool {
-	return tr.target.Touches(resource) || len(tr.watched) > 0 && tr.watched[resource.String()]
+func (tr *trail) watch(origin tfstate.Address) {
+	tr.origins[origin], tr.originResources[origin.ResourceAddress] = true, true
+}
+
+func (tr *trail) watches(c diff.Change) bool {
+	return c.Within(tr.target) || c.After != nil && tr.origins[c.After.Address]
+}
+
+func (tr *trail) watchesResource(resource tfstate.ResourceAddress) bool {
+	return tr.originResources[resource] || tr.target.Touches(resource)
 }
 
 func (tr *trail) learnNew(before, after *tfstate.State) {
@@ -126,9 +134,9 @@ func (tr *trail) learnNew(before, after *tfstate.State) {
 	tr.mask.AddPart(after, slices.Values(come))
 }
 
-// follow cuts the steps of the watched resources, oldest first, down to those of
-// the followed objects. If one came from elsewhere, that is watched from now on,
-// and the result is not whole.
+// follow cuts steps, which are oldest first, down to those of the followed
+// objects. If one came from an address that was not watched, it is from now on, and
+// the result is not whole.
 func (tr *trail) follow(steps []step) (followed []step, whole bool) {
 	whole = true
 	former := map[tfstate.Address]bool{} // where they stood before they moved
@@ -147,8 +155,9 @@ func (tr *trail) follow(steps []step) (followed []step, whole bool) {
 				continue
 			}
 			former[c.Before.Address] = true
-			if origin := c.Before.Address.ResourceAddress; !tr.watches(origin) {
-				tr.watched[origin.String()], whole = true, false
+			if origin := c.Before.Address; !tr.origins[origin] && !tr.target.Contains(origin) {
+				whole = false
+				tr.watch(origin)
 			}
 		}
 		if len(s.changes) > 0 {

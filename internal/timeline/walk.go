@@ -41,19 +41,33 @@ func (t *Timeline) forward(ctx context.Context, snapshots []*snapshot.Snapshot) 
 	}
 }
 
-// sharedBytes bounds what is decoded beyond need, so as to use more cores.
-const sharedBytes = 32 << 20
+// spareMemory bounds what is decoded beyond need, so as to use more cores.
+const spareMemory = 32 << 20
 
-// ahead is forward, with the decoding on another core.
-func (t *Timeline) ahead(ctx context.Context, snapshots []*snapshot.Snapshot) iter.Seq[version] {
+// backlog returns how many versions may be decoded before they are needed.
+func backlog(snapshots []*snapshot.Snapshot) int64 {
 	var weight int64
 	for _, s := range snapshots {
 		weight += s.Weight()
 	}
+	return int64(len(snapshots)) * spareMemory / max(2*weight, spareMemory)
+}
+
+// walkers returns how many stretches may be walked at once.
+func walkers(snapshots []*snapshot.Snapshot) int {
+	largest := int64(1)
+	for _, s := range snapshots {
+		largest = max(largest, s.Size)
+	}
+	return max(1, min(runtime.GOMAXPROCS(0), int(spareMemory/largest)))
+}
+
+// pipelined is forward, with the decoding on another core.
+func (t *Timeline) pipelined(ctx context.Context, snapshots []*snapshot.Snapshot) iter.Seq[version] {
 	return func(yield func(version) bool) {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		decoded := make(chan version, int64(len(snapshots))*sharedBytes/max(2*weight, sharedBytes))
+		decoded := make(chan version, backlog(snapshots))
 		go func() {
 			defer close(decoded)
 			for v := range t.forward(ctx, snapshots) {
@@ -68,10 +82,10 @@ func (t *Timeline) ahead(ctx context.Context, snapshots []*snapshot.Snapshot) it
 	}
 }
 
-// compare gives each readable version, and the one before it, to a function that
+// eachStep gives each readable version, and the one before it, to a function that
 // may be called concurrently. Before the first comes Nothing, with no snapshot.
 // It returns the results that were kept, oldest first, and the last version.
-func compare[T any](ctx context.Context, t *Timeline, snapshots []*snapshot.Snapshot, f func(before, after version) (result T, keep bool)) ([]T, version) {
+func eachStep[T any](ctx context.Context, t *Timeline, snapshots []*snapshot.Snapshot, f func(before, after version) (result T, keep bool)) ([]T, version) {
 	// A part is the results for one stretch, but for its first version.
 	type part struct {
 		first, last version
@@ -83,17 +97,13 @@ func compare[T any](ctx context.Context, t *Timeline, snapshots []*snapshot.Snap
 		}
 		return results
 	}
-	var largest int64
-	for _, s := range snapshots {
-		largest = max(largest, s.Size)
-	}
 	whole := part{last: version{state: Nothing()}}
-	for stretches := range slices.Chunk(snapshot.Stretches(snapshots), max(1, min(runtime.GOMAXPROCS(0), int(sharedBytes/(largest+1))))) {
+	for stretches := range slices.Chunk(snapshot.Stretches(snapshots), walkers(snapshots)) {
 		parts := make([]part, len(stretches))
 		parts[0].last = whole.last
 		walk := t.forward
 		if len(stretches) == 1 && len(stretches[0]) > 1 {
-			walk = t.ahead
+			walk = t.pipelined
 		}
 		var walking sync.WaitGroup
 		for i, stretch := range stretches {

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 )
 
-// pendingPattern names a file that WritePrivate has yet to finish.
+// pendingPattern names a file that WritePrivate has yet to finish. renameio does
+// not let its caller choose such a name.
 const pendingPattern = ".tfblackbox-*.pending"
 
 // Pending reports whether name is a file that WritePrivate has yet to finish.
