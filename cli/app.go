@@ -31,6 +31,8 @@ type app struct {
 	config  *config.Config
 	archive *snapshot.Archive
 	keys    *tfstate.Keyring
+
+	incomplete error // fails a command once it has printed what it could
 }
 
 func (a *app) addFlags(flags *pflag.FlagSet) {
@@ -88,7 +90,7 @@ func systemdCredential(name string) string {
 }
 
 func (a *app) close() error {
-	err := a.out.Flush()
+	err := errors.Join(a.out.Flush(), a.incomplete)
 	if a.archive != nil {
 		err = errors.Join(err, a.archive.Close())
 	}

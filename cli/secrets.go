@@ -41,7 +41,9 @@ func (a *app) timeline() (*timeline.Timeline, error) {
 // noteSkipped says what an answer had to leave out.
 func (a *app) noteSkipped(t *timeline.Timeline) {
 	for _, s := range t.Skipped() {
-		a.notef("note: %s", s)
+		if a.notef("note: %s", s); s.Damaged {
+			a.incomplete = fmt.Errorf("the answer is incomplete: %w", snapshot.ErrDamaged)
+		}
 	}
 }
 

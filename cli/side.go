@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
@@ -86,7 +87,16 @@ func (a *app) mask(ctx context.Context, sides ...*side) (*secret.Mask, error) {
 			histories = append(histories, s.history)
 		}
 	}
-	mask, err := timeline.New(a.archive, nil).Mask(ctx, histories...)
+	// Versions that were recorded without the passphrase are then opened once, not each time.
+	encrypted := func(h *snapshot.History) bool {
+		return slices.ContainsFunc(h.Snapshots, func(s *snapshot.Snapshot) bool { return s.Format == tfstate.Encrypted })
+	}
+	if a.keys.HasPassphrase() && slices.ContainsFunc(histories, encrypted) {
+		if _, err := a.auditor(ctx); err != nil {
+			return nil, err
+		}
+	}
+	mask, err := timeline.New(a.archive, a.keys).Mask(ctx, histories...)
 	for _, s := range sides {
 		if s.history != nil && err == nil {
 			mask.HasRecalled(s.state)

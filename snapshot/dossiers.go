@@ -139,6 +139,16 @@ func (a *Archive) Relatives(ctx context.Context, s State) ([]Relative, error) {
 		) ON id = state ORDER BY name, store`, s.id, MaxHolders)
 }
 
+// Kin returns the other states among the Relatives of s. It is quicker, as it
+// counts nothing.
+func (a *Archive) Kin(ctx context.Context, s State) ([]State, error) {
+	return all(ctx, a.reader, (*State).fields, selectStates+`WHERE id IN (
+		SELECT b.state FROM objects a CROSS JOIN objects b USING (key)
+		WHERE a.state = ?1 AND b.state != ?1 AND EXISTS (SELECT 1 FROM dossiers WHERE state != ?1)
+			AND (SELECT count(*) FROM (SELECT 1 FROM objects WHERE key = a.key LIMIT ?2 + 1)) BETWEEN 2 AND ?2
+	) ORDER BY id`, s.id, MaxHolders)
+}
+
 // Holders returns the states that have had a key.
 func (a *Archive) Holders(ctx context.Context, key ObjectKey) ([]State, error) {
 	return all(ctx, a.reader, (*State).fields, selectStates+`WHERE id IN (SELECT state FROM objects WHERE key = ?) ORDER BY name, store`, key)

@@ -52,7 +52,16 @@ func (r rules) unwrap(v gjson.Result) gjson.Result {
 
 // canonical returns a text that is equal for values that mean the same.
 func canonical(v gjson.Result, r rules) string {
-	v = r.open(v)
+	v = r.unwrap(v)
+	if v.Type == gjson.String {
+		if inner := r.open(v); inner.Type == gjson.JSON {
+			return "json " + canonicalOpen(inner, r)
+		}
+	}
+	return canonicalOpen(v, r)
+}
+
+func canonicalOpen(v gjson.Result, r rules) string {
 	r.depth++
 	switch {
 	case r.embedded && !v.Exists():

@@ -105,6 +105,8 @@ func TestAttributes(t *testing.T) {
 		"no wrapper":     {`{"type":"string","value":"1"}`, `{"type":"number","value":"1"}`, []string{`v "1" null`, `v.type null "number"`, `v.value null "1"`}},
 		"type in JSON":   {quote(`{"type":"number","value":1}`), quote(`{"type":"bool","value":1}`), []string{`v.type "number" "bool"`}},
 		"null in JSON":   {quote(`{"a":1}`), quote(`{"a":1,"b":null}`), []string{"v.b null null"}},
+		"JSON unquoted":  {quote(`{"a":1}`), `{"a":1}`, []string{"v.a 1 null", "v.a null 1"}},
+		"empty unquoted": {quote(`[]`), `[]`, []string{`v "[]" []`}},
 		"JSON reformat":  {quote(`{"a":[1,2],"b":1}`), quote("{\n \"b\": 1, \"a\": [1, 2]}"), nil},
 		"policy rewrite": {quote(`{"Statement":[{"Action":["a","b"],"Resource":["r"]}]}`), quote(`{"Statement":{"Action":["b","a"],"Resource":"r"}}`), nil},
 		"policy change":  {quote(`{"Statement":[{"Action":"a"}]}`), quote(`{"Statement":[{"Action":["*","a"]}]}`), []string{`v.Statement[0].Action[0] null "*"`}},

@@ -64,10 +64,13 @@ func (w walker) walk(p pair) {
 	both := func(is func(gjson.Result) bool) bool {
 		return (is(p.before) || p.before.Type == gjson.Null) && (is(p.after) || p.after.Type == gjson.Null) && (!isBlank(p.before) || !isBlank(p.after))
 	}
+	// JSON in a string is not the same as that JSON itself.
+	quoted := func(v gjson.Result) bool { return outer.rules.unwrap(v).Type == gjson.String }
+	alike := p.before.Type != gjson.JSON || p.after.Type != gjson.JSON || !p.rules.embedded || quoted(outer.before) == quoted(outer.after)
 	switch {
-	case both(gjson.Result.IsObject):
+	case alike && both(gjson.Result.IsObject):
 		w.walkObjects(p)
-	case both(gjson.Result.IsArray), p.rules.policy && (p.before.IsArray() || p.after.IsArray()):
+	case alike && both(gjson.Result.IsArray), alike && p.rules.policy && (p.before.IsArray() || p.after.IsArray()):
 		w.walkLists(p)
 	case outer.equal():
 	case p.before.Type == gjson.JSON && !isBlank(p.before), p.after.Type == gjson.JSON && !isBlank(p.after): // of different shapes

@@ -41,11 +41,7 @@ type Forgotten struct {
 // learnSecrets reads both histories: a password that has been changed may live on
 // in a script or a tag of the versions that we show.
 func (p *Plan) learnSecrets(ctx context.Context) (err error) {
-	both := &snapshot.History{Snapshots: p.History.Snapshots}
-	if p.past.State.Location != p.History.State.Location {
-		both.Snapshots = slices.Concat(both.Snapshots, p.past.Snapshots)
-	}
-	if p.mask, err = timeline.New(p.restorer.Archive, p.restorer.Keys).Mask(ctx, both); err != nil {
+	if p.mask, err = timeline.New(p.restorer.Archive, p.restorer.Keys).Mask(ctx, p.History, p.past); err != nil {
 		return err
 	}
 	for _, c := range []*content{p.old, p.base} {

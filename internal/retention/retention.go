@@ -42,7 +42,7 @@ func (p Plan) Apply(ctx context.Context, auditor *audit.Auditor, e snapshot.Even
 		return nil, nil, err
 	}
 	for _, r := range p {
-		dossier, err := timeline.New(auditor.Archive, nil).Bequest(ctx, r.History, r.kept())
+		dossier, err := timeline.New(auditor.Archive, auditor.Keys).Bequest(ctx, r.History, r.kept(), e.Action)
 		if err == nil {
 			err = auditor.Archive.Write(ctx, func(tx *snapshot.Tx) error { return tx.Remove(r.History, r.Snapshots, e, dossier) })
 		}

@@ -3,20 +3,30 @@ package secret
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 )
 
-// maxRemembered leaves out whole files, which are recognised by what is in them.
-const maxRemembered = 16 << 10
+// Of a value over maxRemembered, such as a whole file, only the two ends are
+// remembered. Any text that holds it holds those.
+const (
+	maxRemembered = 16 << 10
+	endSize       = 2 << 10
+)
 
 // Values returns the secrets that m knows, so that another Mask can be given
-// them without reading their states again. It reports whether that is all of them.
+// them without reading their states again. It reports whether all are whole.
 func (m *Mask) Values() (values []string, all bool) {
-	values = slices.AppendSeq(slices.Collect(maps.Keys(m.values.all)), maps.Keys(m.padded))
-	n := len(values)
-	values = slices.DeleteFunc(values, func(value string) bool { return len(value) > maxRemembered })
-	return values, len(values) == n
+	all = true
+	for _, value := range slices.AppendSeq(slices.Collect(maps.Keys(m.values.all)), maps.Keys(m.padded)) {
+		if len(value) <= maxRemembered {
+			values = append(values, value)
+		} else {
+			values, all = append(values, strings.ToValidUTF8(value[:endSize], ""), strings.ToValidUTF8(value[len(value)-endSize:], "")), false
+		}
+	}
+	return values, all
 }
 
 // Recall adds what Values returned.

@@ -24,7 +24,12 @@ func (k *Keyring) Keychain(old []byte, opened []*DerivedKey) []byte {
 			links = append(links, key.link)
 		}
 	}
-	return marshal(envelope{Meta: map[string][]byte{"keychain": marshal(last.Derivation)}, Data: last.aead.Seal(nil, nil, marshal(links), nil)})
+	return last.Seal(marshal(links))
+}
+
+// Seal encrypts a note so that Keyring.Decrypt opens it, given k's passphrase.
+func (k *DerivedKey) Seal(note []byte) []byte {
+	return marshal(envelope{Meta: map[string][]byte{"keychain": marshal(k.Derivation)}, Data: k.aead.Seal(nil, nil, note, nil)})
 }
 
 // Learn spares k deriving the keys in a keychain, and returns them. One that it

@@ -19,10 +19,11 @@ import (
 // the archive and carried on from where it ends, so that a long history is read
 // once. If a version arrives late, or is removed, it starts again.
 type Dossier struct {
-	// Hidden is the secret values of the clear versions. Those of encrypted ones
-	// stay under their own key. It outlasts a new start: see Bequest.
+	// Hidden is the secret values of the clear versions, and Vaults those of the
+	// encrypted ones. Both outlast a new start: see Bequest.
 	Hidden   []string `json:"hidden"`
-	Lacking  bool     `json:"lacking"`  // some were too large to keep
+	Vaults   []vault  `json:"vaults"`
+	Lacking  bool     `json:"lacking"`  // some were too large to keep whole
 	Revision int      `json:"revision"` // of the rules that found them
 
 	Read     int         `json:"read"` // how many snapshots, from the oldest
@@ -119,7 +120,7 @@ func (t *Timeline) Amend(ctx context.Context, h *snapshot.History) (*Amendment, 
 	a := &Amendment{state: h.State, stored: stored}
 	previous, resumed := t.resume(ctx, h, d)
 	if !resumed {
-		d, previous, a.holdings.Anew = &Dossier{Hidden: d.Hidden, Revision: secret.Revision}, Nothing(), true
+		d, previous, a.holdings.Anew = &Dossier{Hidden: d.Hidden, Vaults: d.Vaults, Revision: secret.Revision}, Nothing(), true
 	}
 	c, unread := NewCensus(d, t.archive.Fingerprint, t.archive.ObjectKeys()), h.Snapshots[d.Read:]
 	own := New(t.archive, t.keys) // to learn what it skips
@@ -136,6 +137,9 @@ func (t *Timeline) Amend(ctx context.Context, h *snapshot.History) (*Amendment, 
 	}
 	if len(keys) > 0 {
 		d.Keychain = t.keys.Keychain(d.Keychain, keys)
+		d.Vaults = t.unlock(&c.sealed, d.Vaults)
+		values, _ := c.sealed.Values()
+		d.Vaults = append(d.Vaults, newVault(keys[len(keys)-1], values))
 	}
 	// A search must reach a version that cannot be read, so as to say so.
 	if a.stored.Sieve = c.sieve.useful(); len(own.skipped) > 0 {
@@ -208,47 +212,3 @@ func originsOf(target tfstate.Target, stored snapshot.Dossier) (origins []tfstat
 
 // LineageTrace is what the archive's index of objects knows a lineage by.
 func LineageTrace(lineage string) string { return "lineage " + lineage }
-
-// Mask returns a Mask that knows the secrets of all of the histories' clear
-// versions: a password that has been changed may live on in a script or a tag.
-func (t *Timeline) Mask(ctx context.Context, histories ...*snapshot.History) (*secret.Mask, error) {
-	mask := new(secret.Mask)
-	for _, h := range histories {
-		if err := t.learn(ctx, mask, h); err != nil {
-			return nil, err
-		}
-	}
-	return mask, nil
-}
-
-func (t *Timeline) learn(ctx context.Context, mask *secret.Mask, h *snapshot.History) error {
-	if h == nil {
-		return nil
-	}
-	stored, err := t.archive.Dossier(ctx, h.State)
-	if err != nil {
-		return err
-	}
-	unread, previous := recall(mask, stored, h), Nothing()
-	for v := range New(t.archive, nil).forward(ctx, slices.DeleteFunc(slices.Clone(unread), func(s *snapshot.Snapshot) bool { return !s.Format.Clear() })) {
-		_, come := tfstate.Unshared(previous, v.state)
-		mask.AddPart(v.state, slices.Values(come))
-		previous = v.state
-	}
-	return ctx.Err()
-}
-
-// recall adds what a dossier knows, and returns the snapshots that it lacks.
-func recall(mask *secret.Mask, stored snapshot.Dossier, h *snapshot.History) []*snapshot.Snapshot {
-	// A diff waits for this, and needs only the start of the dossier.
-	fields := gjson.GetManyBytes(stored.Body, "hidden", "lacking", "revision", "read", "last")
-	d := Dossier{Lacking: fields[1].Bool(), Revision: int(fields[2].Int()), Read: int(fields[3].Int())}
-	for _, value := range fields[0].ForEach {
-		d.Hidden = append(d.Hidden, value.Str)
-	}
-	mask.Recall(d.Hidden, !d.Lacking)
-	if isID := d.Last.UnmarshalText([]byte(fields[4].Str)) == nil; isID && d.leadsInto(h) {
-		return h.Snapshots[d.Read:]
-	}
-	return h.Snapshots
-}

@@ -1,17 +1,14 @@
 package timeline
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tfblackbox/tfblackbox/internal/leak"
-	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/snapshot"
 )
@@ -31,12 +28,6 @@ func (t *Timeline) Holders(ctx context.Context, h *snapshot.History, value strin
 	return slices.DeleteFunc(slices.Clone(h.Snapshots), func(s *snapshot.Snapshot) bool {
 		return !slices.ContainsFunc(s.Accounts(), func(a *snapshot.Snapshot) bool { return holding[a.SHA256] })
 	}), ctx.Err()
-}
-
-func maskOf(values ...string) *secret.Mask {
-	mask := new(secret.Mask)
-	mask.Recall(values, true)
-	return mask
 }
 
 // matching yields each snapshot that can be read, with its parts that pass a
@@ -76,6 +67,7 @@ func (t *Timeline) clearPieces(ctx context.Context, reader *snapshot.Reader, s *
 		return nil, err
 	}
 	if s.Format == tfstate.Encrypted {
+		t.learnKeys(ctx, s)
 		plain, err := t.keys.Decrypt(doc.Bytes())
 		if err != nil {
 			return nil, err
@@ -123,38 +115,4 @@ func (t *Timeline) secretIn(ctx context.Context, state snapshot.State, fingerpri
 		}
 	}
 	return "", nil
-}
-
-// Bequest returns the dossier for a history that is about to lose all snapshots
-// but kept. It has only the secrets that live on in those without anything there
-// to show that they are secret, and that must stay masked.
-func (t *Timeline) Bequest(ctx context.Context, h *snapshot.History, kept []*snapshot.Snapshot) ([]byte, error) {
-	before, err := t.Mask(ctx, h)
-	if err != nil {
-		return nil, err
-	}
-	after, err := t.Mask(ctx, &snapshot.History{Snapshots: kept}) // of no state, so without its dossier
-	if err != nil {
-		return nil, err
-	}
-	evident, _ := after.Values()
-	slices.Sort(evident)
-	lost, _ := before.Values()
-	lost = slices.DeleteFunc(lost, func(value string) bool {
-		_, found := slices.BinarySearch(evident, value)
-		return found
-	})
-	var d Dossier
-	if len(lost) > 0 {
-		texts := map[string]bool{}
-		for _, found := range t.matching(ctx, slices.DeleteFunc(slices.Clone(kept), func(s *snapshot.Snapshot) bool { return !s.Format.Clear() }), maskOf(lost...).Knows) {
-			for _, text := range found {
-				texts[text] = true
-			}
-		}
-		all := strings.Join(slices.Collect(maps.Keys(texts)), "\n")
-		d.Hidden = slices.DeleteFunc(lost, func(value string) bool { return !maskOf(value).Knows(all) })
-	}
-	body, err := json.Marshal(d)
-	return body, cmp.Or(ctx.Err(), err)
 }

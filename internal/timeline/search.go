@@ -42,6 +42,7 @@ func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text str
 	}
 	sightings := make([][]sighting, len(states))
 	latest := make([]*snapshot.Snapshot, len(states))
+	sighted := make([]*snapshot.History, len(states))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, state := range states {
@@ -53,9 +54,7 @@ func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text str
 				latest[i] = last.Snapshot
 			}
 			if len(sightings[i]) > 0 {
-				s.maskMu.Lock()
-				defer s.maskMu.Unlock()
-				err = s.learn(ctx, &s.mask, h)
+				sighted[i] = h
 			}
 			return cmp.Or(err, ctx.Err())
 		})
@@ -63,7 +62,9 @@ func (t *Timeline) Search(ctx context.Context, states []snapshot.State, text str
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	// Only now does the mask know what is secret anywhere that the text occurs.
+	if err := s.learn(ctx, &s.mask, sighted...); err != nil {
+		return nil, err
+	}
 	s.viewer = diff.NewViewer(&s.mask)
 	var matches []Match
 	for i := range states {
@@ -162,7 +163,7 @@ func (s *search) sight(before, after version) (sighting, bool) {
 			}
 		}
 	}
-	if after.Format == tfstate.Encrypted { // Search adds the others' secrets all at once.
+	if after.Format == tfstate.Encrypted { // A vault does not have large secrets whole.
 		s.maskMu.Lock()
 		defer s.maskMu.Unlock()
 		s.mask.AddState(after.state)

@@ -36,7 +36,8 @@ func New(archive *snapshot.Archive, keys *tfstate.Keyring) *Timeline {
 type Skipped struct {
 	State     string `json:"state"`
 	Snapshots int    `json:"snapshots"`
-	Reason    string `json:"reason"` // of the first
+	Reason    string `json:"reason"`  // of the first
+	Damaged   bool   `json:"damaged"` // the fault is the archive's, not theirs
 
 	first snapshot.Position
 }
@@ -50,16 +51,17 @@ func (t *Timeline) Skipped() []Skipped {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	list := append([]Skipped{}, t.skipped...)
-	slices.SortFunc(list, func(a, b Skipped) int { return cmp.Compare(a.State, b.State) })
+	slices.SortFunc(list, func(a, b Skipped) int { return cmp.Or(cmp.Compare(a.State, b.State), a.first.Compare(b.first)) })
 	return list
 }
 
 func (t *Timeline) skip(s *snapshot.Snapshot, reason error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	i := slices.IndexFunc(t.skipped, func(k Skipped) bool { return k.State == s.State.Name })
+	damaged := errors.Is(reason, snapshot.ErrDamaged)
+	i := slices.IndexFunc(t.skipped, func(k Skipped) bool { return k.State == s.State.Name && k.Damaged == damaged })
 	if i < 0 {
-		i, t.skipped = len(t.skipped), append(t.skipped, Skipped{State: s.State.Name})
+		i, t.skipped = len(t.skipped), append(t.skipped, Skipped{State: s.State.Name, Damaged: damaged})
 	}
 	k := &t.skipped[i]
 	if k.Snapshots++; k.Snapshots == 1 || s.Compare(k.first) < 0 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/diff"
 	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/suggest"
@@ -68,12 +69,12 @@ func (t *Timeline) newTrail(target tfstate.Target) *trail {
 // apply forwards, so where an object came from must be known beforehand. Mostly
 // the dossier tells; if not, a walk for all moves does.
 func (tr *trail) steps(ctx context.Context, h *snapshot.History) []step {
-	stored, err := tr.archive.Dossier(ctx, h.State)
+	stored, unread, err := tr.recall(ctx, &tr.mask, h, map[backend.Location]bool{})
 	if err != nil {
 		tr.skip(h.Snapshots[0], err)
 		return nil
 	}
-	tr.behind = len(recall(&tr.mask, stored, h)) > 0
+	tr.behind = len(unread) > 0
 	for _, address := range originsOf(tr.target, stored) {
 		tr.watch(address)
 	}
@@ -128,10 +129,9 @@ func (tr *trail) watchesResource(resource tfstate.ResourceAddress) bool {
 }
 
 func (tr *trail) learnNew(before, after *tfstate.State) {
-	_, come := tfstate.Unshared(before, after)
 	tr.maskMu.Lock()
 	defer tr.maskMu.Unlock()
-	tr.mask.AddPart(after, slices.Values(come))
+	learnStep(&tr.mask, before, after)
 }
 
 // follow cuts steps, which are oldest first, down to those of the followed
