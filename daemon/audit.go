@@ -62,6 +62,7 @@ func (d *Daemon) refresh(ctx context.Context, last *announcement) error {
 		return err
 	}
 	if time.Since(now.at) > longAudit {
+		d.Auditor.Archive.ForgetTips(time.Now().Add(-longAudit))
 		defer debug.FreeOSMemory() // An idle heap is not collected for minutes.
 	}
 	// Another process may have derived findings before us, or accepted one.
@@ -104,7 +105,7 @@ func (d *Daemon) lookAround(ctx context.Context) {
 	scans.Wait()
 }
 
-// logFindings logs those that have opened or closed since before, and returns the open ones.
+// logFindings logs those that have opened or closed since before, and returns what names the open ones.
 func (d *Daemon) logFindings(ctx context.Context, before map[string]audit.Finding) (map[string]audit.Finding, error) {
 	query := audit.Query{OnlyOpen: true, AtLeast: audit.Medium, Brief: true}
 	findings, err := d.Auditor.Findings(ctx, query)
@@ -118,7 +119,7 @@ func (d *Daemon) logFindings(ctx context.Context, before map[string]audit.Findin
 	}
 	open := map[string]audit.Finding{}
 	for _, f := range findings {
-		if open[f.ID] = f; before[f.ID].ID == "" {
+		if open[f.ID] = (audit.Finding{ID: f.ID, Rule: f.Rule, Location: f.Location}); before[f.ID].ID == "" {
 			d.Log.Log(ctx, slog.LevelWarn, "finding", "id", f.ID, "rule", f.Rule, "severity", f.Severity, "location", f.Location, "message", f.Message, "fix", f.Fix)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/tfblackbox/tfblackbox/internal/backend"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
@@ -23,6 +24,7 @@ type tips struct {
 
 type tipEntry struct {
 	location backend.Location
+	used     time.Time
 	parsed   *tfstate.Document // ahead of doc while versions wait to be stored
 
 	// The transaction that stored doc may have been rolled back, or another
@@ -49,13 +51,22 @@ func (a *Archive) Parse(ctx context.Context, location backend.Location, data []b
 	return doc
 }
 
-// Shed drops what is kept to make the next version quick to store. No write may
-// be under way.
+// ForgetTips frees the latest versions of the states that have not been written
+// since a time. Recording the next version of one then starts by decoding the last.
+func (a *Archive) ForgetTips(since time.Time) {
+	t := &a.tips
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for oldest := t.recent.Back(); oldest != nil && entryOf(oldest).used.Before(since); oldest = t.recent.Back() {
+		t.remove(oldest)
+	}
+}
+
+// Shed frees all that is kept to make the next version quick to store. No write
+// may be under way.
 func (a *Archive) Shed() {
-	a.tips.mu.Lock()
-	defer a.tips.mu.Unlock()
-	a.codec, a.tips.entries, a.tips.size = codec{}, nil, 0
-	a.tips.recent.Init()
+	a.codec = codec{}
+	a.ForgetTips(time.Now())
 }
 
 func (t *tips) stored(location backend.Location, st storage, doc *tfstate.Document) {
@@ -92,15 +103,19 @@ func (t *tips) use(location backend.Location, f func(*tipEntry)) {
 	if t.entries == nil {
 		t.entries = map[backend.Location]*list.Element{}
 	}
+	entry.used = time.Now()
 	t.entries[location] = t.recent.PushFront(entry)
 	t.size += entry.weight()
 }
 
 func (t *tips) remove(element *list.Element) *tipEntry {
-	entry := t.recent.Remove(element).(*tipEntry) //nolint:forcetypeassert // The list holds nothing else.
+	entry := entryOf(element)
+	t.recent.Remove(element)
 	delete(t.entries, entry.location)
 	t.size -= entry.weight()
 	return entry
 }
+
+func entryOf(element *list.Element) *tipEntry { return element.Value.(*tipEntry) } //nolint:forcetypeassert // The list holds nothing else.
 
 func (e *tipEntry) weight() int64 { return e.parsed.Size() + 1024 }
