@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"slices"
 	"time"
 
@@ -45,11 +46,14 @@ func (a *Archive) HistorySince(ctx context.Context, state State, since time.Time
 
 // entries returns a state's snapshots, each once, with those that have been removed.
 func entries(ctx context.Context, q querier, state State, since time.Time) ([]*Snapshot, error) {
-	rows, err := all(ctx, q, (*Snapshot).fields, selectSnapshots+`WHERE s.state = ?1 AND (?2 = 0 OR s.written >= ?2)`+oldestFirst, state.id, nanos{&since})
-	list := make([]*Snapshot, len(rows))
-	for i := range rows {
-		list[i] = &rows[i]
-	}
+	var list []*Snapshot
+	row := Snapshot{State: State{Location: state.Location, id: state.id}}
+	destinations := row.ownFields()
+	err := each(ctx, q, func(rows *sql.Rows) error {
+		err := rows.Scan(destinations...)
+		list = append(list, new(row))
+		return err
+	}, `SELECT `+ownColumns+` FROM snapshots s LEFT JOIN journal j USING (seq) WHERE s.state = ?1 AND (?2 = 0 OR s.written >= ?2)`+oldestFirst, state.id, nanos{&since})
 	return merge(list), err
 }
 

@@ -148,8 +148,9 @@ func (s *Snapshot) Restorable() bool {
 func (s *Snapshot) HasSerial() bool { return s.Format.Whole() || s.Lineage != "" }
 
 const (
-	snapshotColumns = `s.seq, s.id, s.state, t.store, t.name, coalesce(j.at, 0), s.written, s.tie, s.version, s.via, s.sha256, s.size,
+	ownColumns = `s.seq, s.id, coalesce(j.at, 0), s.written, s.tie, s.version, s.via, s.sha256, s.size,
 		s.format, s.defect, s.serial, s.lineage, s.tool, s.instances, s.managed, s.unlocked, s.origin, s.removed, s.depth, s.novel`
+	snapshotColumns = ownColumns + `, s.state, t.store, t.name`
 	selectSnapshots = `SELECT ` + snapshotColumns + ` FROM snapshots s JOIN states t ON t.id = s.state LEFT JOIN journal j USING (seq) `
 
 	oldestFirst = ` ORDER BY s.written, s.tie, s.seq`
@@ -157,12 +158,19 @@ const (
 )
 
 func (s *Snapshot) fields() []any {
+	return append(s.ownFields(), &s.State.id, &s.State.Store, &s.State.Name)
+}
+
+// ownFields leaves out the state. database/sql sets named types by reflection,
+// which a long history would notice.
+func (s *Snapshot) ownFields() []any {
 	return []any{
-		&s.seq, &s.ID, &s.State.id, &s.State.Store, &s.State.Name,
+		&s.seq, (*int64)(&s.ID),
 		nanos{&s.Seen},
 		nanos{&s.Written},
-		&s.Tie, &s.Version, &s.Via, &s.SHA256, &s.Size,
-		&s.Format, &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed, &s.Unlocked, &s.Origin, &s.Removed, &s.depth, &s.novel,
+		&s.Tie, &s.Version, (*string)(&s.Via), &s.SHA256, &s.Size,
+		(*string)(&s.Format), &s.Defect, &s.Serial, &s.Lineage, &s.Tool, &s.Instances, &s.Managed, &s.Unlocked,
+		(*string)(&s.Origin), (*string)(&s.Removed), &s.depth, &s.novel,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -75,11 +76,13 @@ var (
 	// A zip's first header ends with the name of its first member.
 	zipStart = regexp.MustCompile(`^(tfplan|tfstate|tfconfig/)`)
 	// Terraform writes the two versions first; `jq -S` sorts the members.
-	jsonStart = regexp.MustCompile(`^\s*\{\s*(` +
-		`("(format|terraform)_version"\s*:\s*"[^"]*"\s*,\s*)+"(variables|configuration|errored|timestamp)"|` +
-		`("((format|terraform)_version|timestamp|errored|complete)"\s*:[^,]*,\s*)*"(applyable|planned_values|prior_state|resource_(changes|drift)|output_changes)"|` +
-		`"configuration"\s*:\s*\{\s*"(provider_config|root_module)"|"checks"\s*:\s*\[\s*\{\s*"address"|` +
-		`"meta"\s*:\s*\{\s*"(key_provider\.|[^"]*"\s*:\s*"eyJ)|"encrypted_data")`)
+	jsonStart = sync.OnceValue(func() *regexp.Regexp { // too slow for every start
+		return regexp.MustCompile(`^\s*\{\s*(` +
+			`("(format|terraform)_version"\s*:\s*"[^"]*"\s*,\s*)+"(variables|configuration|errored|timestamp)"|` +
+			`("((format|terraform)_version|timestamp|errored|complete)"\s*:[^,]*,\s*)*"(applyable|planned_values|prior_state|resource_(changes|drift)|output_changes)"|` +
+			`"configuration"\s*:\s*\{\s*"(provider_config|root_module)"|"checks"\s*:\s*\[\s*\{\s*"address"|` +
+			`"meta"\s*:\s*\{\s*"(key_provider\.|[^"]*"\s*:\s*"eyJ)|"encrypted_data")`)
+	})
 )
 
 // MayBePlan reports whether a file that starts with head is worth reading. It
@@ -90,7 +93,7 @@ func MayBePlan(head []byte) bool {
 	if bytes.HasPrefix(head, []byte(zipMagic)) {
 		return len(head) > zipHeaderSize && zipStart.Match(head[zipHeaderSize:])
 	}
-	return isLegacy(head) || jsonStart.Match(tfstate.UTF8(head))
+	return isLegacy(head) || jsonStart().Match(tfstate.UTF8(head))
 }
 
 // isLegacy looks for the format's version too, since a .gitignore may well start

@@ -150,6 +150,10 @@ func (t Target) Covers(address string) bool { return within(address, string(t)) 
 
 // Touches reports whether the target may contain instances of a resource.
 func (t Target) Touches(a ResourceAddress) bool {
+	// Most resources are ruled out without spelling their address.
+	if n := min(len(a.Module), len(t)); a.Module[:n] != string(t[:n]) {
+		return false
+	}
 	resource := a.String()
 	return within(resource, string(t)) || within(string(t), resource)
 }

@@ -54,7 +54,7 @@ func Assemble(pieces []*Piece) *Document {
 	d.index = sync.OnceValue(func() map[uint64]int {
 		index := make(map[uint64]int, len(pieces)*2/3)
 		for i, p := range slices.Backward(pieces) {
-			index[p.hash] = i
+			index[p.hash()] = i
 		}
 		return index
 	})
@@ -72,7 +72,7 @@ func (d *Document) Summary() Summary { return d.summary() }
 
 // Find returns the position of a piece equal to p.
 func (d *Document) Find(p *Piece) (int, bool) {
-	i, ok := d.index()[p.hash]
+	i, ok := d.index()[p.hash()]
 	return i, ok && d.pieces[i].Equal(p)
 }
 

@@ -32,7 +32,7 @@ type Mark uint8
 // a state share the pieces that did not change.
 type Piece struct {
 	text   string
-	hash   uint64
+	hashed atomic.Uint64 // zero until it is needed
 	header atomic.Pointer[Header]
 	mark   atomic.Uint32
 	role   Role
@@ -42,9 +42,18 @@ var pieceSeed = maphash.MakeSeed()
 
 // NewPiece returns a piece that an earlier split produced.
 func NewPiece(role Role, text string, mark Mark) *Piece {
-	p := &Piece{role: role, text: text, hash: maphash.String(pieceSeed, text)}
+	p := &Piece{role: role, text: text}
 	p.SetMark(mark)
 	return p
+}
+
+func (p *Piece) hash() uint64 {
+	h := p.hashed.Load()
+	if h == 0 {
+		h = maphash.String(pieceSeed, p.text)
+		p.hashed.Store(h)
+	}
+	return h
 }
 
 // Role returns the piece's place in the grammar.
@@ -61,7 +70,7 @@ func (p *Piece) SetMark(m Mark) { p.mark.Store(uint32(m)) }
 
 // Equal reports whether two pieces have the same role and bytes.
 func (p *Piece) Equal(q *Piece) bool {
-	return p == q || p.hash == q.hash && p.role == q.role && p.text == q.text
+	return p == q || p.role == q.role && p.text == q.text
 }
 
 // Landmark reports whether finding this piece in another version says where in

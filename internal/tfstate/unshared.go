@@ -77,9 +77,9 @@ func unsharedPieces(old, next []*Piece) (gone, come []*Piece) {
 	without := func(pieces, others []*Piece) []*Piece {
 		byHash := make(map[uint64]*Piece, len(others))
 		for _, p := range others {
-			byHash[p.hash] = p
+			byHash[p.hash()] = p
 		}
-		return slices.DeleteFunc(slices.Clone(pieces), func(p *Piece) bool { return byHash[p.hash] != nil && byHash[p.hash].Equal(p) })
+		return slices.DeleteFunc(slices.Clone(pieces), func(p *Piece) bool { return byHash[p.hash()] != nil && byHash[p.hash()].Equal(p) })
 	}
 	return without(old, next), without(next, old)
 }

@@ -1,8 +1,10 @@
 package timeline_test
 
 import (
+	"database/sql"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -46,6 +48,23 @@ func drawHistory(t *rapid.T) (files [][]byte, things map[string]thing) {
 		files = append(files, statetest.JSON("lineage", serial, objects...))
 	}
 	return files, things
+}
+
+func TestDamageIsToldFromACorruptState(t *testing.T) {
+	archive := open(t)
+	h := record(t, archive, versionsOf("state", statetest.JSON("l", 1, "t.a=1"), []byte(`{"version":4,`), statetest.JSON("l", 2, "t.a=2")))
+	db, err := sql.Open("sqlite3", filepath.Join(archive.Dir(), "archive.db"))
+	check(t, err)
+	defer db.Close()
+	_, err = db.ExecContext(t.Context(), `UPDATE chunks SET sealed = zeroblob(64) WHERE id = 3`)
+	check(t, err)
+
+	asked := timeline.New(archive, nil)
+	_, err = asked.Blame(t.Context(), h, "t.a", false)
+	check(t, err)
+	if skipped := asked.Skipped(); len(skipped) != 2 || skipped[0].Damaged || !skipped[1].Damaged {
+		t.Errorf("skipped %+v; want a corrupt state, and then damage", skipped)
+	}
 }
 
 // The order of arrival decides how the history is stored, and so where it is cut
