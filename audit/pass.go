@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfblackbox/tfblackbox/internal/artifact"
 	"github.com/tfblackbox/tfblackbox/internal/backend"
+	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/internal/timeline"
 	"github.com/tfblackbox/tfblackbox/snapshot"
@@ -75,7 +76,11 @@ func (p *pass) judgeState(location backend.Location) (v verdict) {
 		dossier: p.dossier(r), observed: p.decode(keep(p, p.Archive.ObservationsOf)(p.ctx, location)), source: sourceOf(location, p.sources),
 	}
 	maps.Copy(c.opened, c.dossier.Managed)
-	c.known = sync.OnceValue(c.dossier.Mask)
+	c.known = sync.OnceValue(func() *secret.Mask {
+		mask, err := timeline.New(p.Archive, p.Keys).Mask(p.ctx, r.History)
+		p.err = cmp.Or(p.err, err)
+		return mask
+	})
 	for _, found := range keep(p, p.Archive.Relatives)(p.ctx, r.State) {
 		if found.Location == location {
 			c.doubled = true

@@ -80,23 +80,28 @@ func (a *app) load(ctx context.Context, sides ...*side) error {
 }
 
 // mask returns one that knows every secret that the sides' states have ever had.
+// A file counts as a version of the recorded states that have had its lineage.
 func (a *app) mask(ctx context.Context, sides ...*side) (*secret.Mask, error) {
+	if a.open(ctx) != nil { // The sides are files then, which need no archive.
+		return new(secret.Mask), nil
+	}
+	t := timeline.New(a.archive, a.keys)
 	var histories []*snapshot.History
 	for _, s := range sides {
-		if s.history != nil && (len(histories) == 0 || histories[0].State != s.history.State) {
+		if s.history != nil {
 			histories = append(histories, s.history)
+		} else if same, err := t.OfLineage(ctx, s.state.Lineage); err == nil {
+			histories = append(histories, same...)
+		} else {
+			return nil, err
 		}
 	}
-	// Versions that were recorded without the passphrase are then opened once, not each time.
-	encrypted := func(h *snapshot.History) bool {
-		return slices.ContainsFunc(h.Snapshots, func(s *snapshot.Snapshot) bool { return s.Format == tfstate.Encrypted })
-	}
-	if a.keys.HasPassphrase() && slices.ContainsFunc(histories, encrypted) {
+	if len(histories) > 0 { // Their kin are known only once they are audited.
 		if _, err := a.auditor(ctx); err != nil {
 			return nil, err
 		}
 	}
-	mask, err := timeline.New(a.archive, a.keys).Mask(ctx, histories...)
+	mask, err := t.Mask(ctx, slices.Compact(histories)...)
 	for _, s := range sides {
 		if s.history != nil && err == nil {
 			mask.HasRecalled(s.state)

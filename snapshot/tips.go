@@ -66,7 +66,7 @@ func (a *Archive) ForgetTips(since time.Time) {
 // may be under way.
 func (a *Archive) Shed() {
 	a.codec = codec{}
-	a.ForgetTips(time.Now())
+	a.ForgetTips(UntilFurtherNotice)
 }
 
 func (t *tips) stored(location backend.Location, st storage, doc *tfstate.Document) {

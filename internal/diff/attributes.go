@@ -195,11 +195,11 @@ func (v *Viewer) compare(list []Attribute, root pair, loose bool, secrets [2]sec
 				}
 				return false
 			}
-			if len(secrets[0])+len(secrets[1]) == 0 {
-				return true
+			covered := v.isSecretJSON(p.rules.unwrap(p.before)) || v.isSecretJSON(p.rules.unwrap(p.after))
+			if !covered && len(secrets[0])+len(secrets[1]) > 0 {
+				before, after := p.sides()
+				covered = secrets[0].Covers(before) || secrets[1].Covers(after)
 			}
-			before, after := p.sides()
-			covered := secrets[0].Covers(before) || secrets[1].Covers(after)
 			if p.rules.loose = loose; covered && !p.equal() {
 				add(p, true)
 			}
@@ -208,6 +208,12 @@ func (v *Viewer) compare(list []Attribute, root pair, loose bool, secrets [2]sec
 		differs: func(p pair) { add(p, v.hides(p.before) || v.hides(p.after)) },
 	}.walk(root)
 	return list
+}
+
+// isSecretJSON reports whether a string that may be walked into is a known secret.
+func (v *Viewer) isSecretJSON(text gjson.Result) bool {
+	start := strings.TrimSpace(text.Str)
+	return v.mask != nil && start != "" && (start[0] == '{' || start[0] == '[') && v.mask.Is(start)
 }
 
 func (v *Viewer) hides(leaf gjson.Result) bool {

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tfblackbox/tfblackbox/internal/diff"
+	"github.com/tfblackbox/tfblackbox/internal/secret"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate"
 	"github.com/tfblackbox/tfblackbox/internal/tfstate/statetest"
 )
@@ -239,5 +240,15 @@ func BenchmarkModuleRename(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestJSONThatIsSecretElsewhereIsNotWalkedInto(t *testing.T) {
+	const document = `{"host":"db.example.com","port":5432}`
+	known := new(secret.Mask)
+	known.Recall([]string{document}, true)
+	report := diff.Compare(statetest.State(`t.a={"id":"1"}`), statetest.State(fmt.Sprintf(`t.a={"id":"1","note":%q}`, document)), diff.Options{Known: known})
+	if got := report.Changes[0].Attributes; len(got) != 1 || !got[0].After.IsHidden() {
+		t.Errorf("got %+v, want one hidden value", got)
 	}
 }

@@ -71,6 +71,9 @@ func (p *Purger) Purge(ctx context.Context, review func(Plan) error) (purged Pur
 	}
 	if !p.DryRun {
 		purged.Plan, err = purged.Plan.pursue(ctx, p.Auditor, snapshot.Event{Action: snapshot.Purge, Detail: p.Reason, Finding: purged.Secret}, search)
+		if err == nil && p.Chosen == nil {
+			err = timeline.New(archive, p.Auditor.Keys).Forget(ctx, p.Secret)
+		}
 		if err == nil { // Even if nothing was erased: this finishes a purge that broke off.
 			err = archive.Compact(ctx)
 		}

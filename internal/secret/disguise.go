@@ -120,3 +120,20 @@ func percentDecodeNext(plain []byte, text string) ([]byte, string) {
 	}
 	return append(plain, text[0]), text[1:]
 }
+
+// Traces returns what a Mask must know to go on hiding value within text: value
+// itself if text gives it away, or else the hashes of it that text has.
+func Traces(value, text string) (traces []string) {
+	var m Mask
+	m.Add(Hits{{Value: value}})
+	s := newScanner(len(text))
+	defer s.finish()
+	s.literal = true
+	for _, found := range m.known(s, text) {
+		traces = append(traces, text[found.start:found.end])
+	}
+	if m.digests = (digestSet{}); len(traces) > 0 && m.Knows(text) {
+		return []string{value}
+	}
+	return traces
+}

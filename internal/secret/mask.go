@@ -107,6 +107,12 @@ func (m *Mask) Knows(text string) bool {
 	return len(m.known(s, text)) > 0
 }
 
+// Is reports whether text as a whole is a known value.
+func (m *Mask) Is(text string) bool {
+	text = strings.TrimSpace(text)
+	return m.values.has(text) || len(text) > maxRemembered && m.values.has(strings.TrimSpace(ends(text)[0]))
+}
+
 // Redact replaces each secret part of text with Redacted.
 func (m *Mask) Redact(text string) string {
 	spans := m.find(text)

@@ -23,10 +23,14 @@ func (m *Mask) Values() (values []string, all bool) {
 		if len(value) <= maxRemembered {
 			values = append(values, value)
 		} else {
-			values, all = append(values, strings.ToValidUTF8(value[:endSize], ""), strings.ToValidUTF8(value[len(value)-endSize:], "")), false
+			values, all = append(values, ends(value)...), false
 		}
 	}
 	return values, all
+}
+
+func ends(value string) []string {
+	return []string{strings.ToValidUTF8(value[:endSize], ""), strings.ToValidUTF8(value[len(value)-endSize:], "")}
 }
 
 // Recall adds what Values returned.
@@ -38,7 +42,7 @@ func (m *Mask) Recall(values []string, all bool) {
 }
 
 // Lacks reports whether s can have secrets that were left out of those recalled.
-// Those of an encrypted state always are.
+// Those of an encrypted state are, without the passphrase.
 func (m *Mask) Lacks(s *tfstate.State) bool { return m.lacking || s.Key != nil }
 
 // HasRecalled says that the secrets of s were among those recalled. Unless some

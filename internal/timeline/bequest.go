@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -15,27 +14,61 @@ import (
 
 // Bequest returns the dossier for a history that is about to lose all snapshots
 // but kept. It has only the secrets that live on in those without anything there
-// to show that they are secret, and that must stay masked. A vault that our
-// passphrases do not open cannot be sorted so: a prune leaves it, and a purge does not.
+// to show that they are secret, and that must stay masked. The state's kin are
+// given those that live on in theirs.
+//
+// What our passphrases do not open cannot be sorted so. A prune then keeps all
+// that is known, and a purge none of it.
 func (t *Timeline) Bequest(ctx context.Context, h *snapshot.History, kept []*snapshot.Snapshot, action snapshot.Action) ([]byte, error) {
 	all, err := t.Mask(ctx, h)
 	if err != nil {
 		return nil, err
 	}
 	values, _ := all.Values()
-	plain := slices.DeleteFunc(slices.Clone(kept), func(s *snapshot.Snapshot) bool { return !s.Format.Clear() })
-	encrypted := slices.DeleteFunc(slices.Clone(kept), func(s *snapshot.Snapshot) bool { return s.Format != tfstate.Encrypted })
-	var d Dossier
-	if d.Hidden, err = t.livingOn(ctx, values, plain); err != nil {
+	if err := t.endowKin(ctx, h.State, values); err != nil {
 		return nil, err
 	}
-	if action == snapshot.Prune && len(encrypted) > 0 {
+	var d Dossier
+	own := New(t.archive, t.keys) // to learn what it skips
+	if err := own.inherit(ctx, &d, values, kept); err != nil {
+		return nil, err
+	}
+	if action == snapshot.Prune {
 		old, err := t.StoredDossier(ctx, h.State)
 		if err != nil {
 			return nil, err
 		}
-		d.Vaults = t.unlock(new(secret.Mask), old.Vaults)
+		if d.Vaults = append(d.Vaults, t.unlock(new(secret.Mask), old.Vaults)...); len(own.skipped) > 0 {
+			d.hide(old.Hidden)
+		}
 	}
+	return json.Marshal(d)
+}
+
+func (t *Timeline) endowKin(ctx context.Context, state snapshot.State, values []string) error {
+	kin, err := t.archive.Kin(ctx, state)
+	for i := 0; i < len(kin) && err == nil; i++ {
+		err = t.editDossier(ctx, kin[i], func(d *Dossier) error {
+			h, err := t.archive.History(ctx, kin[i])
+			if err != nil {
+				return err
+			}
+			known := d.Mask()
+			t.unlock(known, d.Vaults)
+			return t.inherit(ctx, d, unknownTo(known, values), h.Snapshots)
+		})
+	}
+	return err
+}
+
+// inherit enters the values that live on in some snapshots. Those that only
+// encrypted ones have go into a vault.
+func (t *Timeline) inherit(ctx context.Context, d *Dossier, values []string, snapshots []*snapshot.Snapshot) error {
+	inClear, err := t.livingOn(ctx, values, only(snapshots, tfstate.Format.Clear))
+	if d.hide(inClear); err != nil {
+		return err
+	}
+	encrypted := only(snapshots, func(f tfstate.Format) bool { return f == tfstate.Encrypted })
 	if values, err = t.livingOn(ctx, values, encrypted); len(values) > 0 {
 		var newest *tfstate.DerivedKey
 		for v := range t.forward(ctx, encrypted) {
@@ -45,24 +78,32 @@ func (t *Timeline) Bequest(ctx context.Context, h *snapshot.History, kept []*sna
 			d.Vaults = append(d.Vaults, newVault(newest, values))
 		}
 	}
-	body, encodeErr := json.Marshal(d)
-	return body, cmp.Or(err, ctx.Err(), encodeErr)
+	return err
 }
 
-// livingOn returns the values that some snapshots hold, and do not show to be secret.
-func (t *Timeline) livingOn(ctx context.Context, values []string, snapshots []*snapshot.Snapshot) ([]string, error) {
-	own, err := t.Mask(ctx, &snapshot.History{Snapshots: snapshots}) // of no state, so without a dossier
-	if err != nil {
-		return nil, err
+// declassify enters the values in d's vaults that new clear versions give away,
+// so that masking them there needs no passphrase.
+func (t *Timeline) declassify(ctx context.Context, d *Dossier, snapshots []*snapshot.Snapshot) error {
+	if snapshots = only(snapshots, tfstate.Format.Clear); len(snapshots) == 0 {
+		return nil
 	}
-	evident, _ := own.Values()
-	slices.Sort(evident)
-	values = slices.DeleteFunc(slices.Clone(values), func(value string) bool {
-		_, found := slices.BinarySearch(evident, value)
-		return found
-	})
+	var sealed secret.Mask
+	t.unlock(&sealed, d.Vaults)
+	values, _ := sealed.Values()
+	values, err := t.livingOn(ctx, values, snapshots)
+	d.hide(values)
+	return err
+}
+
+// livingOn returns the traces of the values that some snapshots hold, and do not
+// show to be secret.
+func (t *Timeline) livingOn(ctx context.Context, values []string, snapshots []*snapshot.Snapshot) (traces []string, err error) {
 	if len(values) == 0 {
 		return nil, nil
+	}
+	evident, err := t.Mask(ctx, &snapshot.History{Snapshots: snapshots}) // of no state, so without a dossier
+	if values = unknownTo(evident, values); err != nil || len(values) == 0 {
+		return nil, err
 	}
 	texts := map[string]bool{}
 	for _, found := range t.matching(ctx, snapshots, maskOf(values...).Knows) {
@@ -71,5 +112,68 @@ func (t *Timeline) livingOn(ctx context.Context, values []string, snapshots []*s
 		}
 	}
 	held := strings.Join(slices.Collect(maps.Keys(texts)), "\n")
-	return slices.DeleteFunc(values, func(value string) bool { return !maskOf(value).Knows(held) }), ctx.Err()
+	for _, value := range values {
+		traces = append(traces, secret.Traces(value, held)...)
+	}
+	return traces, ctx.Err()
+}
+
+func unknownTo(mask *secret.Mask, values []string) []string {
+	known, _ := mask.Values()
+	slices.Sort(known)
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool {
+		_, found := slices.BinarySearch(known, value)
+		return found
+	})
+}
+
+func only(snapshots []*snapshot.Snapshot, wanted func(tfstate.Format) bool) []*snapshot.Snapshot {
+	return slices.DeleteFunc(slices.Clone(snapshots), func(s *snapshot.Snapshot) bool { return !wanted(s.Format) })
+}
+
+// Forget takes a secret out of every dossier. One can have it though no snapshot
+// does, after a prune that could not sort its secrets.
+func (t *Timeline) Forget(ctx context.Context, value string) error {
+	mask := maskOf(value)
+	mask.Recall(mask.Values())
+	states, err := t.archive.States(ctx)
+	for i := 0; i < len(states) && err == nil; i++ {
+		err = t.editDossier(ctx, states[i], func(d *Dossier) (err error) {
+			d.Hidden = slices.DeleteFunc(d.Hidden, mask.Knows)
+			for j := 0; j < len(d.Vaults) && err == nil; j++ {
+				d.Vaults[j], err = d.Vaults[j].without(t.keys, mask.Knows)
+			}
+			return err
+		})
+	}
+	return err
+}
+
+// editDossier stores a change to a state's dossier, if there is one.
+func (t *Timeline) editDossier(ctx context.Context, state snapshot.State, edit func(*Dossier) error) error {
+	for done := false; !done; {
+		stored, err := t.archive.Dossier(ctx, state)
+		if err != nil {
+			return err
+		}
+		d := decodeDossier(stored.Body)
+		before, _ := json.Marshal(d) // It has been encoded before.
+		if err := edit(d); err != nil {
+			return err
+		}
+		if stored.Body, err = json.Marshal(d); err != nil || slices.Equal(stored.Body, before) {
+			return err
+		}
+		err = t.archive.Write(ctx, func(tx *snapshot.Tx) (err error) {
+			if done, err = tx.PutDossier(state, stored, snapshot.Holdings{}); err != nil {
+				return err
+			}
+			// An Amendment that is under way will not be stored now.
+			return tx.MarkAffected(snapshot.Subject{Kind: snapshot.StateSubject, Location: state.Location}, snapshot.Due{Removal: true})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -57,9 +57,13 @@ type link struct {
 // now, it is that of the last ones it had.
 func (t *Timeline) Blame(ctx context.Context, h *snapshot.History, target tfstate.Target, reveal bool) ([]Blame, error) {
 	tr := t.newTrail(target)
-	lifelines := tr.lifelines(ctx, h)
-	if len(lifelines) == 0 || ctx.Err() != nil {
-		return nil, tr.notFound(ctx, h)
+	steps, err := tr.steps(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	lifelines := tr.lifelines(steps)
+	if len(lifelines) == 0 {
+		return nil, tr.notFound(h)
 	}
 	places, err := t.whereabouts(ctx, tr, lifelines)
 	viewer := diff.NewViewer(&tr.mask)
@@ -79,9 +83,9 @@ func (t *Timeline) Blame(ctx context.Context, h *snapshot.History, target tfstat
 	return blames, err
 }
 
-func (tr *trail) lifelines(ctx context.Context, h *snapshot.History) (all []*lifeline) {
+func (tr *trail) lifelines(steps []step) (all []*lifeline) {
 	var open map[tfstate.Address]*lifeline // by the address at this point of the walk
-	for _, s := range tr.steps(ctx, h) {
+	for _, s := range steps {
 		arriving := map[tfstate.Address]*lifeline{}
 		if open == nil {
 			open = map[tfstate.Address]*lifeline{}

@@ -25,7 +25,7 @@ type Census struct {
 	checked int // how many Holdings there were before
 	objects map[snapshot.ObjectKey]int
 	hidden  secret.Mask // of clear versions
-	sealed  secret.Mask // of encrypted ones, which is never stored
+	sealed  secret.Mask // of encrypted ones, which is stored only in a vault
 }
 
 // NewCensus carries on with d. key may be nil.
@@ -51,9 +51,10 @@ func (c *Census) Close() {
 	d := c.dossier
 	knew := len(d.Hidden)
 	values, all := c.hidden.Values()
-	d.Hidden, d.Lacking = slices.Compact(slices.Sorted(slices.Values(append(d.Hidden, values...)))), d.Lacking || !all
+	d.hide(values)
+	d.Lacking = d.Lacking || !all
 	unchecked := d.Secrets[c.checked:]
-	if len(d.Hidden) > knew || len(d.Managed) > 0 {
+	if len(d.Hidden) > knew || len(d.Managed)+len(d.Vaults) > 0 {
 		unchecked = d.Secrets
 	}
 	if len(unchecked) == 0 {

@@ -52,6 +52,10 @@ func (d *Dossier) Gap() string {
 // Mask returns one that knows the Hidden values.
 func (d *Dossier) Mask() *secret.Mask { return maskOf(d.Hidden...) }
 
+func (d *Dossier) hide(values []string) {
+	d.Hidden = slices.Compact(slices.Sorted(slices.Values(append(d.Hidden, values...))))
+}
+
 // Where returns the place as it may be shown.
 func (h Holding) Where() string { return cmp.Or(h.Shown, h.Place) }
 
@@ -141,6 +145,9 @@ func (t *Timeline) Amend(ctx context.Context, h *snapshot.History) (*Amendment, 
 		values, _ := c.sealed.Values()
 		d.Vaults = append(d.Vaults, newVault(keys[len(keys)-1], values))
 	}
+	if err := t.declassify(ctx, d, unread); err != nil {
+		return nil, err
+	}
 	// A search must reach a version that cannot be read, so as to say so.
 	if a.stored.Sieve = c.sieve.useful(); len(own.skipped) > 0 {
 		a.stored.Sieve = nil
@@ -188,6 +195,17 @@ func (t *Timeline) resume(ctx context.Context, h *snapshot.History, d *Dossier) 
 		return nil, firstReadable(slices.Clone(h.Snapshots[d.Read:])...) == nil
 	}
 	return Nothing(), true
+}
+
+// OfLineage returns the histories of the states that have had a lineage, up to
+// snapshot.MaxHolders of them.
+func (t *Timeline) OfLineage(ctx context.Context, lineage string) ([]*snapshot.History, error) {
+	states, err := t.archive.Holders(ctx, t.archive.ObjectKeys()(LineageTrace(lineage)))
+	histories := make([]*snapshot.History, min(len(states), snapshot.MaxHolders))
+	for i := 0; i < len(histories) && err == nil; i++ {
+		histories[i], err = t.archive.History(ctx, states[i])
+	}
+	return histories, err
 }
 
 // originsOf returns the addresses from which a dossier knows of moves that lead

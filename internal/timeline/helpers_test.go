@@ -61,5 +61,7 @@ func record(t tester, archive *snapshot.Archive, versions []snapshot.Version) *s
 func storeDossier(t tester, archive *snapshot.Archive, keys *tfstate.Keyring, h *snapshot.History) {
 	amendment, err := timeline.New(archive, keys).Amend(t.Context(), h)
 	check(t, err)
-	check(t, archive.Write(t.Context(), amendment.Store))
+	if amendment != nil {
+		check(t, archive.Write(t.Context(), amendment.Store))
+	}
 }

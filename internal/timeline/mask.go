@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -78,26 +77,6 @@ func decodeHead(body []byte) *Dossier {
 		}
 	}
 	return decodeDossier(body)
-}
-
-// A vault is secret values under the passphrase of the versions that had them.
-type vault []byte
-
-func newVault(key *tfstate.DerivedKey, values []string) vault {
-	list, _ := json.Marshal(values) // Strings always encode.
-	return key.Seal(list)
-}
-
-// unlock adds the values in some vaults, and returns those that it cannot open.
-func (t *Timeline) unlock(mask *secret.Mask, vaults []vault) (locked []vault) {
-	for _, v := range vaults {
-		var values []string
-		if list, err := t.keys.Decrypt(v); err != nil || json.Unmarshal(list, &values) != nil {
-			locked = append(locked, v)
-		}
-		mask.Recall(values, true)
-	}
-	return locked
 }
 
 func maskOf(values ...string) *secret.Mask {

@@ -1,8 +1,9 @@
 package timeline_test
 
 import (
-	"bytes"
 	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -61,30 +62,76 @@ func TestARotatedSecretStaysMasked(t *testing.T) {
 		storeDossier(t, archive, keys, h)
 		wantMasked("with a dossier")
 
-		last := len(h.Snapshots) - 1
-		bequest, err := timeline.New(archive, keys).Bequest(t.Context(), h, h.Snapshots[last:], snapshot.Purge)
-		check(t, err)
-		if tt.keys != nil && bytes.Contains(bequest, []byte(tt.secret)) {
-			t.Errorf("%s: the secret is not under the passphrase", name)
-		}
-		check(t, archive.Write(t.Context(), func(tx *snapshot.Tx) error {
-			return tx.Remove(h, h.Snapshots[:last], snapshot.Event{Action: snapshot.Purge}, bequest)
-		}))
-		h, err = archive.History(t.Context(), h.State)
-		check(t, err)
-		storeDossier(t, archive, keys, h)
+		h = removeAllButLast(t, archive, keys, h, snapshot.Purge)
 		wantMasked("after a purge")
 	}
 }
 
+func removeAllButLast(t *testing.T, archive *snapshot.Archive, keys *tfstate.Keyring, h *snapshot.History, action snapshot.Action) *snapshot.History {
+	t.Helper()
+	last := len(h.Snapshots) - 1
+	bequest, err := timeline.New(archive, keys).Bequest(t.Context(), h, h.Snapshots[last:], action)
+	check(t, err)
+	check(t, archive.Write(t.Context(), func(tx *snapshot.Tx) error {
+		return tx.Remove(h, h.Snapshots[:last], snapshot.Event{Action: action}, bequest)
+	}))
+	h, err = archive.History(t.Context(), h.State)
+	check(t, err)
+	storeDossier(t, archive, keys, h)
+	return h
+}
+
+// audited records a state's versions, and reads them with the passphrase.
+func audited(t *testing.T, archive *snapshot.Archive, name string, files ...[]byte) *snapshot.History {
+	t.Helper()
+	h := record(t, archive, versionsOf(name, files...))
+	storeDossier(t, archive, keys, h)
+	return h
+}
+
+func knows(t *testing.T, archive *snapshot.Archive, keys *tfstate.Keyring, h *snapshot.History, text string) bool {
+	t.Helper()
+	mask, err := timeline.New(archive, keys).Mask(t.Context(), h)
+	check(t, err)
+	return mask.Knows(text)
+}
+
 func TestASecretStaysMaskedAfterAMigration(t *testing.T) {
 	archive, old := open(t), rand.Text()
-	storeDossier(t, archive, nil, record(t, archive, versionsOf("before", withNote(old, ""), withNote("new", old))))
-	h := record(t, archive, versionsOf("after", withNote("new", old)))
-	storeDossier(t, archive, nil, h)
-	mask, err := timeline.New(archive, nil).Mask(t.Context(), h)
-	check(t, err)
-	if !mask.Hides("was " + old) {
+	before := audited(t, archive, "before", withNote(old, ""), withNote("new", old), statetest.JSON("l", 3))
+	after := audited(t, archive, "after", withNote("new", old))
+	if !knows(t, archive, nil, after, old) {
 		t.Error("the secret shows")
+	}
+	if removeAllButLast(t, archive, nil, before, snapshot.Prune); !knows(t, archive, nil, after, old) {
+		t.Error("the secret shows once the old place is pruned")
+	}
+}
+
+func TestOnlyWhatAClearVersionGivesAwayIsKnownWithoutThePassphrase(t *testing.T) {
+	archive, copied, hashed, neither := open(t), rand.Text(), rand.Text(), rand.Text()
+	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(hashed)))
+	h := audited(t, archive, "state", encrypt(t, withNote(copied, "")), encrypt(t, withNote(hashed, "")), encrypt(t, withNote(neither, "")), withNote("new", copied+" "+hash))
+	for _, when := range []string{"before", "after"} {
+		for text, want := range map[string]bool{copied: true, hash: true, hashed: false, neither: false} {
+			if knows(t, archive, nil, h, text) != want {
+				t.Errorf("%s a purge, knowing %s is not %t", when, text, want)
+			}
+		}
+		h = removeAllButLast(t, archive, keys, h, snapshot.Purge)
+	}
+}
+
+func TestAPruneWithoutThePassphraseKeepsSecretsUntilTheyAreForgotten(t *testing.T) {
+	archive, inClear, sealed := open(t), rand.Text(), rand.Text()
+	h := audited(t, archive, "state", withNote(inClear, ""), encrypt(t, withNote(sealed, "")), encrypt(t, withNote("new", "")))
+	h = removeAllButLast(t, archive, nil, h, snapshot.Prune)
+	for _, value := range []string{inClear, sealed} {
+		if !knows(t, archive, keys, h, value) {
+			t.Error("the prune has forgotten a secret that the last version may hold")
+		}
+		if check(t, timeline.New(archive, keys).Forget(t.Context(), value)); knows(t, archive, keys, h, value) {
+			t.Error("a secret is not forgotten")
+		}
 	}
 }

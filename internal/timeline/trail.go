@@ -25,7 +25,10 @@ type Event struct {
 // follows them back through renames.
 func (t *Timeline) Events(ctx context.Context, h *snapshot.History, target tfstate.Target) ([]Event, error) {
 	tr := t.newTrail(target)
-	steps := tr.steps(ctx, h)
+	steps, err := tr.steps(ctx, h)
+	if err != nil {
+		return nil, err
+	}
 	viewer := diff.NewViewer(&tr.mask)
 	var events []Event
 	for _, s := range steps {
@@ -34,9 +37,9 @@ func (t *Timeline) Events(ctx context.Context, h *snapshot.History, target tfsta
 		}
 	}
 	if len(events) == 0 {
-		return nil, tr.notFound(ctx, h)
+		return nil, tr.notFound(h)
 	}
-	return events, ctx.Err()
+	return events, nil
 }
 
 // trail follows the objects within a target back through a history.
@@ -68,11 +71,10 @@ func (t *Timeline) newTrail(target tfstate.Target) *trail {
 // steps returns what happened to the followed objects, newest first. Deltas only
 // apply forwards, so where an object came from must be known beforehand. Mostly
 // the dossier tells; if not, a walk for all moves does.
-func (tr *trail) steps(ctx context.Context, h *snapshot.History) []step {
+func (tr *trail) steps(ctx context.Context, h *snapshot.History) ([]step, error) {
 	stored, unread, err := tr.recall(ctx, &tr.mask, h, map[backend.Location]bool{})
 	if err != nil {
-		tr.skip(h.Snapshots[0], err)
-		return nil
+		return nil, err
 	}
 	tr.behind = len(unread) > 0
 	for _, address := range originsOf(tr.target, stored) {
@@ -89,7 +91,7 @@ func (tr *trail) steps(ctx context.Context, h *snapshot.History) []step {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	tr.skipped = append(tr.skipped, skipped...)
-	return followed
+	return followed, ctx.Err()
 }
 
 // walk returns the wanted changes to some resources, oldest first.
@@ -167,12 +169,9 @@ func (tr *trail) follow(steps []step) (followed []step, whole bool) {
 	return followed, whole
 }
 
-func (tr *trail) notFound(ctx context.Context, h *snapshot.History) error {
-	if skipped := tr.Skipped(); ctx.Err() == nil && tr.newest == nil && len(skipped) > 0 {
+func (tr *trail) notFound(h *snapshot.History) error {
+	if skipped := tr.Skipped(); tr.newest == nil && len(skipped) > 0 {
 		return fmt.Errorf("cannot read %s: %s", h.State.Name, skipped[0].Reason)
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
 	}
 	return NoSuchAddress(tr.target, "any version of "+h.State.Name, tr.newest, &tr.mask)
 }
