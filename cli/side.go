@@ -82,8 +82,8 @@ func (a *app) load(ctx context.Context, sides ...*side) error {
 // mask returns one that knows every secret that the sides' states have ever had.
 // A file counts as a version of the recorded states that have had its lineage.
 func (a *app) mask(ctx context.Context, sides ...*side) (*secret.Mask, error) {
-	if a.open(ctx) != nil { // The sides are files then, which need no archive.
-		return new(secret.Mask), nil
+	if a.open(ctx) != nil {
+		return new(secret.Mask), nil //nolint:nilerr // The sides are files then, which need no archive.
 	}
 	t := timeline.New(a.archive, a.keys)
 	var histories []*snapshot.History
