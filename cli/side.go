@@ -101,7 +101,8 @@ func (a *app) mask(ctx context.Context, sides ...*side) (*secret.Mask, error) {
 			return nil, err
 		}
 	}
-	mask, err := t.Mask(ctx, slices.Compact(histories)...)
+	histories = slices.CompactFunc(histories, func(g, h *snapshot.History) bool { return g.State == h.State })
+	mask, err := t.Mask(ctx, histories...)
 	for _, s := range sides {
 		if s.history != nil && err == nil {
 			mask.HasRecalled(s.state)

@@ -118,6 +118,9 @@ func (tx *Tx) replaceDossier(s State, d Dossier) error {
 // for a sign of nothing: some ids are the same in every account.
 const MaxHolders = 32
 
+// countHolders counts the states that have had a.key, up to one more than ?2.
+const countHolders = `(SELECT count(*) FROM (SELECT 1 FROM objects WHERE key = a.key LIMIT ?2 + 1))`
+
 // Relative is a state that has held some of the objects that another has.
 type Relative struct {
 	State
@@ -134,7 +137,7 @@ func (a *Archive) Relatives(ctx context.Context, s State) ([]Relative, error) {
 			SELECT b.state, count(*) AS shared, sum(a.held > 0 AND b.held > 0) AS doubled
 			FROM objects a CROSS JOIN objects b USING (key)
 			WHERE a.state = ?1 AND (b.state != ?1 OR a.held > 1)
-				AND (SELECT count(*) FROM (SELECT 1 FROM objects WHERE key = a.key LIMIT ?2 + 1)) <= ?2
+				AND `+countHolders+` <= ?2
 			GROUP BY b.state
 		) ON id = state ORDER BY name, store`, s.id, MaxHolders)
 }
@@ -145,7 +148,7 @@ func (a *Archive) Kin(ctx context.Context, s State) ([]State, error) {
 	return all(ctx, a.reader, (*State).fields, selectStates+`WHERE id IN (
 		SELECT b.state FROM objects a CROSS JOIN objects b USING (key)
 		WHERE a.state = ?1 AND b.state != ?1 AND EXISTS (SELECT 1 FROM dossiers WHERE state != ?1)
-			AND (SELECT count(*) FROM (SELECT 1 FROM objects WHERE key = a.key LIMIT ?2 + 1)) BETWEEN 2 AND ?2
+			AND `+countHolders+` BETWEEN 2 AND ?2
 	) ORDER BY id`, s.id, MaxHolders)
 }
 

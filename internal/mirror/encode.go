@@ -84,4 +84,6 @@ func (e *encoder) observation(o snapshot.Observation) {
 	}})
 }
 
-func (e *encoder) event(event snapshot.Event) { e.json(record{Event: &eventRecord{event, event.At}}) }
+func (e *encoder) event(event snapshot.Event) { e.json(recordOfEvent(event)) }
+
+func recordOfEvent(e snapshot.Event) record { return record{Event: &eventRecord{e, e.At}} }

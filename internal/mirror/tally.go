@@ -53,7 +53,7 @@ func (t *tally) count(o occasion) error {
 func fitsOnePack(out *snapshot.Outgoing) bool {
 	var t tally
 	for _, e := range out.Events {
-		r := record{Event: &eventRecord{e, e.At}}
+		r := recordOfEvent(e)
 		if text, _ := json.Marshal(r); t.event(r.Event, len(text)) != nil { // Encoding the pack reports a failure.
 			return false
 		}

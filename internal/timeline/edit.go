@@ -12,7 +12,7 @@ import (
 // does, after a prune that could not sort its secrets.
 func (t *Timeline) Forget(ctx context.Context, value string) error {
 	mask := maskOf(value)
-	mask.Recall(mask.Values())
+	mask.Recall(mask.Values()) // Of a large value, a dossier has only the ends.
 	states, err := t.archive.States(ctx)
 	for i := 0; i < len(states) && err == nil; i++ {
 		err = t.editDossier(ctx, states[i], func(d *Dossier) (err error) {

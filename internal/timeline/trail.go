@@ -122,8 +122,12 @@ func (tr *trail) watch(origin tfstate.Address) {
 	tr.origins[origin], tr.originResources[origin.ResourceAddress] = true, true
 }
 
-func (tr *trail) watches(c diff.Change) bool {
-	return c.Within(tr.target) || c.After != nil && tr.origins[c.After.Address]
+func (tr *trail) watches(c diff.Change) bool { return tr.concerns(c, tr.origins) }
+
+// concerns reports whether a change lies within the target, or ends at one of
+// some other addresses.
+func (tr *trail) concerns(c diff.Change, others map[tfstate.Address]bool) bool {
+	return c.Within(tr.target) || c.After != nil && others[c.After.Address]
 }
 
 func (tr *trail) watchesResource(resource tfstate.ResourceAddress) bool {
@@ -143,9 +147,7 @@ func (tr *trail) follow(steps []step) (followed []step, whole bool) {
 	whole = true
 	former := map[tfstate.Address]bool{} // where they stood before they moved
 	for _, s := range slices.Backward(steps) {
-		s.changes = slices.DeleteFunc(s.changes, func(c diff.Change) bool {
-			return !c.Within(tr.target) && (c.After == nil || !former[c.After.Address])
-		})
+		s.changes = slices.DeleteFunc(s.changes, func(c diff.Change) bool { return !tr.concerns(c, former) })
 		// All leave before any arrives, as two may have changed places.
 		for _, c := range s.changes {
 			if c.Action == diff.Moved || c.Action == diff.Added {
